@@ -56,9 +56,23 @@ class Driver(NamedTuple):
         name = os.path.basename(self.command)
         if self.family == "nvcc" or not (self.installed or self.family == "mpi" or name == "ftn"):
             return ""
-        if self.installed and shutil.which(name) != shutil.which(self.command):
+        if self.installed and _real(name) != _real(self.command):
             return self.command
         return "" if re.fullmatch("|".join(_NAMES["gcc"]), name) else name
+
+    @property
+    def other_nvcc(self) -> str:
+        """Its value for NVCC, if it is installed and the build would find another toolkit."""
+        if os.path.basename(self.command) != "nvcc" or not os.path.isabs(self.command):
+            return ""
+        usual = toolkit()
+        is_usual = usual and _real(self.command) in (_real(usual.nvcc), _real("nvcc"))
+        return self.command if self.installed and not is_usual else ""
+
+
+def _real(command: str) -> str:
+    path = shutil.which(command)
+    return os.path.realpath(path) if path else ""
 
 
 def identify(command: str) -> Driver | None:

@@ -5,11 +5,13 @@ import shlex
 from dataclasses import dataclass, field
 
 from scons_accel.arch import Arch, find_arch
+from scons_accel.convert import nvhpc_flags
+from scons_accel.convert.drivers import Driver
 from scons_accel.source import openmp_flags
-from scons_accel.source.nvcc_options import parse_options
+from scons_accel.source.nvcc_options import parse_options, read_options
 
 # The options of nvcc that GCC has too: with a value in the same word, in the next, and with none.
-_JOINED = {"include-path": "-I", "library-path": "-L", "library": "-l", "std": "-std="}
+_JOINED = {"include-path": "-I", "library-path": "-L", "std": "-std="}
 _JOINED |= {"define-macro": "-D", "undefine-macro": "-U", "optimize": "-O"}
 _SEPARATE = {
     "output-file": "-o",
@@ -22,22 +24,6 @@ _SWITCHES = {"compile": "-c", "debug": "-g", "profile": "-pg", "shared": "-share
 _SAME_IN_GCC = ("-w", "-M", "-MM", "-MD", "-MMD", "-MP", "-E")
 _FOR_HOST = re.compile(r"-(W(?!no-deprecated-gpu|reorder|default-stream|missing-launch|ext-lambda)"
                        r"|f(?!tz|mad|atbin|orward)|march|mtune|mcpu|pthread).*")  # fmt: skip
-# What GCC calls the flags of NVIDIA's HPC compilers. An empty one needs no counterpart.
-_NVHPC_AS_GCC = {
-    r"-fast|-fastsse|-O4": "-O3",
-    r"-mp(=.*)?": "-fopenmp",
-    r"-Mpreprocess": "-cpp",
-    r"-Mfree(form)?": "-ffree-form",
-    r"-Mfixed": "-ffixed-form",
-    r"-Mextend": "-ffixed-line-length-132",
-    r"-r8": "-fdefault-real-8 -fdefault-double-8",
-    r"-i8": "-fdefault-integer-8",
-    r"-c99": "-std=gnu99",
-    r"-c11": "-std=gnu11",
-    r"-gopt": "-g",
-    r"-M(no|neg)?info(rm)?(=.*)?|-Mlist|-Kieee": "",
-}
-_NVHPC_ONLY = re.compile(r"-(M[a-z]|K[a-z]|tp\b|stdpar|traceback|byteswapio|[a-z+0-9]+libs$).*")
 
 
 @dataclass
@@ -53,6 +39,7 @@ class Gpu:
     lto: bool = False
     shared_runtime: bool = False
     host_compiler: str = ""
+    output_folder: str = ""
     acc_target: str = ""
     openmp_target: str = ""
     """Where the flags send OpenMP target regions, if they say."""
@@ -62,23 +49,31 @@ class Gpu:
     lost: list[str] = field(default_factory=list)
 
 
-def from_nvcc(words: list[str], gpu: Gpu) -> list[str]:
+def from_nvcc(words: list[str], folder: str, gpu: Gpu) -> list[str]:
+    """As nvcc does, this puts -Xlinker after the files, and -l after that."""
     host: list[str] = []
+    for_linker: list[str] = []
+    libraries: list[str] = []
     arch, codes = "", []
+    words = read_options(words, folder).words
     for name, values, typed in parse_options(words):
         value = ",".join(values)
         if name in ("machine", "threads", "optimize") and not value.isdigit():
             name = ""  # Such as -march=native, which is meant for the host compiler.
-        if name in _JOINED:
+        if name == "library":
+            libraries += [f"-l{part}" for part in values]
+        elif name in _JOINED:
             host += [_JOINED[name] + part for part in values]
         elif name in _SEPARATE:
-            host += [_SEPARATE[name], value]
+            host += [word for part in values for word in (_SEPARATE[name], part)]
         elif name in _SWITCHES:
             host.append(_SWITCHES[name])
         elif name == "compiler-options":
             host += [word for part in values for word in _split(part)]
         elif name == "linker-options":
-            host.append(",".join(["-Wl", *(word for part in values for word in _split(part))]))
+            for_linker += [
+                w for part in values for word in _split(part) for w in ("-Xlinker", word)
+            ]
         elif name == "gpu-architecture":
             arch = value
         elif name in ("gpu-code", "generate-code"):
@@ -96,7 +91,9 @@ def from_nvcc(words: list[str], gpu: Gpu) -> list[str]:
             gpu.shared_runtime = value == "shared"
         elif name == "compiler-bindir":
             gpu.host_compiler = value
-        elif name in ("options-file", "output-directory", "run"):
+        elif name == "output-directory":
+            gpu.output_folder = value
+        elif name in ("options-file", "run", "run-args"):
             gpu.lost.append(" ".join(typed))
         elif (
             not typed[0].startswith("-")
@@ -106,6 +103,10 @@ def from_nvcc(words: list[str], gpu: Gpu) -> list[str]:
             host += typed
         elif name not in ("m64", "machine", "threads", "link"):  # -j takes the place of --threads.
             gpu.nvcc_flags += typed
+    own = list(parse_options(gpu.nvcc_flags))
+    if all(option.name for option in own):  # There is nothing left to forward.
+        kept = [option for option in own if not option.name.startswith("forward-unknown")]
+        gpu.nvcc_flags = [word for option in kept for word in option.words]
     if arch in ("native", "all", "all-major"):
         gpu.arch_words.append(arch)
     elif arch and not any(word.startswith(("-code", "--gpu-code")) for word in words):
@@ -117,7 +118,7 @@ def from_nvcc(words: list[str], gpu: Gpu) -> list[str]:
             (gpu.virtual if kind == "compute" else gpu.real).add(target)
         else:
             gpu.lost.append(code)
-    return host
+    return [*host, *for_linker, *libraries]
 
 
 def _split(text: str) -> list[str]:
@@ -148,10 +149,16 @@ def _without_clangs_offload(words: list[str], gpu: Gpu) -> list[str]:
     return kept
 
 
-def from_host(words: list[str], gpu: Gpu, *, nvhpc: bool, is_installed: bool) -> list[str]:
+def from_host(words: list[str], gpu: Gpu, driver: Driver, *, nvhpc: bool) -> list[str]:
     """The offload flags of any compiler. `nvhpc` is whether NVIDIA's will run the command."""
     host: list[str] = []
-    for word in words if is_installed else _without_clangs_offload(words, gpu):
+    remaining = iter(words if driver.installed else _without_clangs_offload(words, gpu))
+    for word in remaining:
+        if word in ("-Xlinker", "-Xclang", "-Xpreprocessor", "-Xassembler"):
+            host += [word, next(remaining, "")]
+            continue
+        if word == "-tp":
+            word = f"-tp={next(remaining, '')}"
         name, _, value = word.partition("=")
         parts = re.split(r"[,:]", value.replace("mem:", "mem="))
         if name in ("-acc", "-ta", "-gpu", "-Mcuda", "-cuda"):
@@ -192,8 +199,8 @@ def from_host(words: list[str], gpu: Gpu, *, nvhpc: bool, is_installed: bool) ->
             host += [f"-l{part}" for part in parts]
         elif nvhpc:
             host.append(word)
-        elif translations := [new for old, new in _NVHPC_AS_GCC.items() if re.fullmatch(old, word)]:
-            host += translations[0].split()
+        elif (for_gcc := nvhpc_flags.for_gcc(word, driver)) is None:
+            gpu.lost.append(word)
         else:
-            (gpu.lost if _NVHPC_ONLY.fullmatch(word) else host).append(word)
+            host += for_gcc
     return host

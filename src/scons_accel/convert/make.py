@@ -1,4 +1,4 @@
-"""Asking GNU make which commands it would run."""
+"""Converting a Makefile: asking GNU make which commands it would run, in a copy of the project."""
 
 from __future__ import annotations
 
@@ -8,82 +8,122 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from scons_accel.convert import drivers
-from scons_accel.convert.recipes import Command, commands
+from scons_accel.convert import drivers, make_output
+from scons_accel.convert.graph import Graph
+from scons_accel.convert.make_output import Rule
+from scons_accel.convert.model import Project
 from scons_accel.convert.scratch import Scratch
+from scons_accel.convert.shell_calls import ShellCalls
 from scons_accel.errors import AccelError
 from scons_accel.system.files import read_text
 from scons_accel.system.process import ask
 
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
-_OPTIONS = ("--dry-run", "--always-make", "--keep-going", "--print-directory", "--trace", "-j1")
 _INHERITED = ("MAKEFLAGS", "GNUMAKEFLAGS", "MFLAGS", "MAKELEVEL", "GIT_DIR", "GIT_WORK_TREE")
 _DEEPEST = 8
-# make[1]: Entering directory '/a/b'
-# Makefile:12: update target 'a.o' due to: a.c
-_MESSAGE = re.compile(r"g?make(?:\[\d+\])?: (?:(Entering|Leaving) directory '(.*)'$)?")
-_RULE = re.compile(r"(.+?): (?:update target '(.*?)' due to:.*|target '(.*)' does not exist)")
-_DEPENDENCY_FILE = re.compile(r".*\.(d|dep|deps|depend)")
-_GOAL = re.compile(r"^([A-Za-z][\w.+-]*)[ \t]*:(?!:?=).*\n\t", re.MULTILINE)
-_VARYING = re.compile(r"^[^#\n]*(\$[({]shell\s+(?:git|svn|hg|date|hostname)\b[^)}\n]*.)", re.M)
+_MOST_PASSES = 5
+# Compilers read these from their environment, to which a makefile may export them.
+_READ_BY_COMPILERS = re.compile(
+    r"CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|LD_RUN_PATH|NVCC_(CCBIN|(PRE|AP)PEND_FLAGS)"
+    r"|(OMPI|MPICH)_(CC|CXX|FC)"
+)
+_NO_SEPARATOR = re.compile(r"(.+):(\d+): \*\*\* missing separator")
+_SPACES = (" ", "\N{NO-BREAK SPACE}", os.fsdecode(b"\xa0"))
 WITHOUT_MAKE = "To work from the sources alone: scons-accel init --no-make"
 
 
 def find(top: Path, named: str | None) -> str | None:
+    """The Makefile to read. One that CMake wrote would run CMake again, and does not count."""
     if named and not os.path.isfile(named):
         raise AccelError(f"{named} is not a file.", "Name a Makefile: scons-accel init -f FILE")
     name = named or next((name for name in _NAMES if (top / name).is_file()), None)
-    if name and read_text(name).startswith("# CMAKE generated file"):
+    if not name or not read_text(name).startswith("# CMAKE generated file"):
+        return name and os.path.relpath(name)
+    if named or not (top / "CMakeLists.txt").is_file():
         raise AccelError(
-            f"CMake wrote {name}, and reading it with make would run CMake again.", WITHOUT_MAKE
+            f"CMake wrote {name}.", "Run scons-accel init in the folder of CMakeLists.txt."
         )
-    return name and os.path.relpath(name)
+    return None
 
 
-@contextmanager
-def session(top: Path, makefile: str) -> Iterator[Make]:
-    program = shutil.which("gmake") or shutil.which("make")
-    if not program or not re.match(r"GNU Make (?![0-3]\.)", ask([program, "--version"]).out):
+def program(for_file: str) -> str:
+    found = shutil.which("gmake") or shutil.which("make")
+    if not found or not re.match(r"GNU Make (?![0-3]\.)", ask([found, "--version"]).out):
         raise AccelError(
-            f"Reading {makefile} takes GNU make 4.0 or later, and PATH has"
-            f" {program or 'no make'}. Without root: conda install -c conda-forge make",
+            f"Reading {for_file} takes GNU make 4.0 or later, and PATH has"
+            f" {found or 'no make'}. Without root: conda install -c conda-forge make",
             WITHOUT_MAKE,
         )
+    return found
+
+
+def environment() -> dict[str, str]:
+    """The user's, with nvcc on PATH wherever a build would find it."""
+    environ = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    if toolkit := drivers.toolkit():
+        path = environ.get("PATH", os.defpath)
+        environ["PATH"] = os.pathsep.join([path, os.path.dirname(toolkit.nvcc)])
+    return environ
+
+
+def read(top: Path, makefile: str, words: list[str]) -> Project:
+    make_program = program(makefile)
     with tempfile.TemporaryDirectory(prefix="scons-accel-init-") as folder:
-        yield Make(program, Path(folder), top, makefile)
+        make = _Make(make_program, Path(folder), top, makefile)
+        for _ in range(_MOST_PASSES):
+            graph = Graph(Project(str(top), makefile, old_build="make"))
+            for rule in make.rules(words):
+                graph.add(rule)
+            if not make.errors or not make.pretend(graph.products):
+                break
+        project = graph.finish()
+        project.notes += make.notes()
+    if not project.targets:
+        _check_tabs(makefile)
+        raise AccelError(
+            f"`{shlex.join(['make', *words])}` would compile nothing that init knows.",
+            *(f"  {note}" for note in dict.fromkeys(project.notes)),
+            "Add what you type after make: scons-accel init GOAL NAME=VALUE",
+            WITHOUT_MAKE,
+        )
+    return project
 
 
-class Make:
+def _check_tabs(makefile: str, line_number: int = 0) -> None:
+    """Raise if that line, or else a makefile that has no tab, is indented with spaces."""
+    lines = read_text(makefile).split("\n")
+    indented = [n for n, line in enumerate(lines, 1) if line.startswith(_SPACES) and line.strip()]
+    if not line_number and indented and not any(line.startswith("\t") for line in lines):
+        line_number = indented[0]
+    if line_number in indented:
+        raise AccelError(
+            f"{makefile}:{line_number} starts with spaces, and make needs a tab before each line of"
+            " a recipe. Tabs become spaces when a Makefile is copied from a web page.",
+            "If only the recipes are indented, this mends it:"
+            f" LC_ALL=C sed -i.orig -E 's/^[ \\xC2\\xA0]+/\\t/' {shlex.quote(makefile)}",
+        )
+
+
+class _Make:
     def __init__(self, program: str, folder: Path, top: Path, makefile: str) -> None:
         self._program, self._makefile, self._top = program, makefile, top
         self._scratch = Scratch(folder / "copy", top, Path(os.path.normpath(top / makefile)))
-        self._asked = folder / "asked"
+        self._calls = ShellCalls(folder / "calls")
         self._environ = {
             name: value if name == "HOME" or name.endswith("PATH") else self._scratch.inwards(value)
-            for name, value in os.environ.items()
-            if name not in _INHERITED
+            for name, value in environment().items()
         }
-        toolkit = drivers.toolkit()
-        path = [os.environ.get("PATH", os.defpath)]
-        if toolkit:
-            path.append(os.path.dirname(toolkit.nvcc))
-        self._environ["PATH"] = os.pathsep.join([*path, self._stand_ins(folder / "bin")])
-        self._made: set[str] = set()
+        path = self._environ.get("PATH", os.defpath)
+        self._environ["PATH"] = os.pathsep.join([path, self._calls.stand_ins])
+        self._runs: list[make_output.DryRun] = []
         self.errors: list[str] = []
 
-    def _stand_ins(self, folder: Path) -> str:
-        """Compilers that do nothing, for `$(shell which nvcc)` and the rules of .d files."""
-        folder.mkdir()
-        for name in drivers.STAND_INS:
-            (folder / name).write_text(f"#!/bin/sh\necho {name} >>{shlex.quote(str(self._asked))}")
-            (folder / name).chmod(0o700)
-        return str(folder)
-
-    def commands(self, words: list[str]) -> list[Command]:
-        self.errors = []
+    def rules(self, words: list[str]) -> list[Rule]:
+        self.errors, self._runs = [], []
+        self._calls.forget()
         arguments = ["-f", self._makefile, *map(self._scratch.inwards, words)]
         return list(self._run(arguments, str(self._top), 0))
 
@@ -98,10 +138,10 @@ class Make:
             place.touch()
         return bool(new)
 
-    def _run(self, arguments: list[str], folder: str, depth: int) -> Iterator[Command]:
+    def _run(self, arguments: list[str], folder: str, depth: int) -> Iterator[Rule]:
         inside = str(self._scratch.place(folder))
         reply = ask(
-            [self._program, *_OPTIONS, *arguments],
+            [self._program, *make_output.OPTIONS, self._calls.make_argument, *arguments],
             {**self._environ, "PWD": inside},
             cwd=inside,
             timeout=300,
@@ -109,48 +149,46 @@ class Make:
         if reply.status:
             said = self._scratch.outwards(reply.err).splitlines()
             self.errors += [line for line in said if re.search(r"\*\*\*|No such file", line)]
-            if not self.errors:
-                self.errors.append(reply.complaint)
-        for command in self._read(self._scratch.outwards(reply.out), folder):
-            if command.words[0] in ("make", "gmake") and depth < _DEEPEST and not command.unknown:
-                # make -n follows $(MAKE), but not a plain `make`.
-                words = [self._scratch.inwards(word) for word in command.words[1:]]
-                if self._scratch.place(command.folder).is_dir() and not any(
-                    re.match(r"(-C|--directory=)?/", word) for word in command.words[1:]
-                ):
-                    yield from self._run(words, command.folder, depth + 1)
-                    continue
-            if command.words[0] != self._program:
-                yield command
+            self.errors = self.errors or [reply.complaint]
+        for match in filter(None, map(_NO_SEPARATOR.match, self.errors)):
+            if os.path.isfile(makefile := os.path.relpath(os.path.join(folder, match[1]))):
+                _check_tabs(makefile, int(match[2]))
+        run = make_output.read(self._scratch.outwards(reply.out), folder, str(self._top))
+        self._runs.append(run)
+        for rule in run.rules:
+            yield from self._with_inner_makes(rule, depth)
 
-    def _read(self, output: str, folder: str) -> Iterator[Command]:
-        stack = [(folder, "")]  # For each make: its folder, and the rule that it is in.
-        for line in output.replace("\\\n", " ").split("\n"):
-            folder, place = stack[-1]
-            if message := _MESSAGE.match(line):
-                if message[1] == "Entering":
-                    stack.append((message[2], ""))
-                elif message[1] and len(stack) > 1:
-                    stack.pop()
-            elif rule := _RULE.fullmatch(line):
-                target = rule[2] or rule[3]
-                self._made.add(target)
-                place = os.path.relpath(os.path.join(folder, rule[1]), self._top)
-                stack[-1] = folder, "" if _DEPENDENCY_FILE.fullmatch(target) else place
-            elif place:
-                yield from commands(line, folder, place)
+    def _with_inner_makes(self, rule: Rule, depth: int) -> Iterator[Rule]:
+        """make -n has followed each $(MAKE), but not a plain `make`."""
+        part = replace(rule, commands=[])
+        for command in rule.commands:
+            if command.words[:1] == [self._program]:
+                part.is_phony = True  # Whatever the rule makes, the inner make does it.
+            elif (
+                command.words[:1] in (["make"], ["gmake"])
+                and depth < _DEEPEST
+                and not (command.unknown or command.condition)
+                and self._scratch.place(command.folder).is_dir()
+                and not any(re.match(r"(-C|--directory=)?/", word) for word in command.words[1:])
+            ):
+                yield replace(part, is_phony=True)
+                words = [self._scratch.inwards(word) for word in command.words[1:]]
+                yield from self._run(words, command.folder, depth + 1)
+                part = replace(rule, commands=[], is_phony=True)
+            else:
+                part.commands.append(command)
+        yield part
 
     def notes(self) -> Iterator[str]:
         yield from (f"make said: {error}" for error in self.errors)
-        text = read_text(self._makefile)
-        for call in _VARYING.findall(text):
-            yield f"{call} ran once: where the flags use it, they have today's value."
-        if self._asked.exists():
-            names = ", ".join(sorted(set(self._asked.read_text().split())))
-            yield f"The Makefile ran {names}, which is not installed, and got an empty answer."
-        others = [g for g in dict.fromkeys(_GOAL.findall(text)) if g not in self._made]
-        if others := [g for g in others if "clean" not in g and not g.endswith(".o")]:
+        recipes = {line for run in self._runs for rule in run.rules for line in rule.lines}
+        yield from self._calls.notes(recipes, self._scratch)
+        for name in sorted(set[str]().union(*(run.variables for run in self._runs))):
+            if _READ_BY_COMPILERS.fullmatch(name):
+                yield f"The Makefile sets {name}. If it exports it, set env['ENV']['{name}'] too."
+        goals = [g for g in self._runs[0].goals if re.fullmatch(r"[A-Za-z][\w.+-]*", g)]
+        if goals := [g for g in goals if "clean" not in g and not g.endswith((".o", ".d"))]:
             yield (
-                f"Goals that were not read: {', '.join(others)}."
-                f" To see one: scons-accel init --print {others[0]}"
+                f"Goals that were not read: {', '.join(goals)}."
+                f" To see one: scons-accel init --print {goals[0]}"
             )

@@ -31,6 +31,8 @@ class Compile:
     settings: Variables
     object: str = ""
     """Where the old build put it."""
+    summary: tuple[str, ...] = ()
+    """What its command asks for, in one spelling, so that two commands can be compared."""
 
 
 @dataclass(eq=False)
@@ -41,6 +43,23 @@ class Target:
     settings: Variables = field(default_factory=dict)
     prebuilt: list[str] = field(default_factory=list)
     """Objects that the build does not make."""
+    summary: tuple[str, ...] = ()
+    """Of its link, as for a compile."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    target: str
+    source: str
+
+
+@dataclass
+class Generator:
+    """Shell commands that write files, such as a table or a header."""
+
+    targets: list[str]
+    sources: list[str]
+    lines: list[str]
 
 
 @dataclass
@@ -51,6 +70,14 @@ class Project:
     queries: list[str] = field(default_factory=list)
     """Commands that print flags, such as pkg-config's."""
     notes: list[str] = field(default_factory=list)
+    copies: list[Copy] = field(default_factory=list)
+    generators: list[Generator] = field(default_factory=list)
+    old_build: str = ""
+    """`make` or `CMake`, if the project was read from the commands of one of these."""
+    build_folder: str = ""
+    """If the old build keeps all that it makes out of the source folders."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """To be written beside the SConstruct."""
 
     @property
     def compiles(self) -> list[Compile]:

@@ -4,205 +4,203 @@ A setting goes on the environment if most steps want it, else on the target, els
 """
 
 import glob
+import itertools
 import keyword
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from scons_accel.convert import syntax
-from scons_accel.convert.model import Compile, Project, Target, Variables
+from scons_accel.convert.layout import Layout
+from scons_accel.convert.model import Compile, Generator, Project, Target, Variables
 from scons_accel.convert.sharing import commonest, differences, even_out
-from scons_accel.source.suffixes import language_of
 
 _LINKED = ("Program", "StaticLibrary", "SharedLibrary")
-_AS_CUDA = '''
-def cuda(path):
-    """A .cu file that includes this one, in place of nvcc -x cu."""
-    return env.Textfile(f'{path}.cu', f'#include "{File(path).name}"', TEXTFILESUFFIX='.cu')
-
-'''
 _FEWEST_FOR_GLOB = 3
 
 
 def render(project: Project) -> str:
-    _merge_equal_compiles(project)
+    project = replace(project, targets=_with_equal_compiles_merged(project))
     even_out(project)
     return _Writer(project).text()
 
 
-def _merge_equal_compiles(project: Project) -> None:
+def _with_equal_compiles_merged(project: Project) -> list[Target]:
+    """Copies of the targets, in which one source with one set of flags is one step."""
     known: dict[object, Compile] = {}
+    targets = []
     for target in project.targets:
         kind = target.builder if target.builder not in ("Program", "StaticLibrary") else ""
-        keys = [(kind, step.source, *sorted(step.settings.items())) for step in target.compiles]
-        target.compiles = [
-            known.setdefault(key, Compile(s.source, s.language, dict(s.settings), s.object))
-            for key, s in zip(keys, target.compiles, strict=True)
+        # A Fortran object depends on the modules that it read, which another program's may not be.
+        steps = [
+            known.setdefault(
+                (kind, step.source, *sorted(step.settings.items()), _identity(step)),
+                replace(step, settings=dict(step.settings)),
+            )
+            for step in target.compiles
         ]
+        # Constructors run in the order of the objects. Where there are none, a Glob can sort them.
+        if not project.old_build or all(step.language in ("c", "fortran") for step in steps):
+            steps.sort(key=lambda step: (*_kind_of_file(step.source), step.source))
+        targets.append(replace(target, compiles=steps))
+    return targets
 
 
-def _needs_wrapping(step: Compile) -> bool:
-    return step.language == "cuda" and language_of(step.source) != "cuda"
+def _identity(step: Compile) -> Compile | None:
+    return step if step.language == "fortran" else None
+
+
+def _kind_of_file(path: str) -> tuple[str, str]:
+    return os.path.dirname(path), os.path.splitext(path)[1]
 
 
 class _Writer:
     def __init__(self, project: Project) -> None:
-        self.project = project
-        self.steps = project.compiles
+        self.project, self.layout = project, Layout(project)
         self.users: defaultdict[Compile, list[Target]] = defaultdict(list)
+        self.before: defaultdict[Compile, set[Compile | None]] = defaultdict(set)
         for target in project.targets:
-            for step in target.compiles:
+            for before, step in zip([None, *target.compiles], target.compiles, strict=False):
                 self.users[step].append(target)
-        self.shared = commonest(
-            [*(step.settings for step in self.steps), *(t.settings for t in project.targets)]
-        )
-        self.wraps = any(map(_needs_wrapping, self.steps))
-        self.variant = None if self.wraps else self._variant()
-        self.names = self._object_names()
+                self.before[step].add(before)
+        steps = [*(s.settings for s in project.compiles), *(t.settings for t in project.targets)]
+        self.shared = commonest(steps)
+        self.shared.pop("SONAME", None)
         self.variables: dict[Compile, str] = {}
 
     def text(self) -> str:
+        project = self.project
         start = "tools=['default', 'accel']"
         lines = [syntax.call("env = Environment", [start], differences(self.shared, {}))]
-        lines += [f"env.ParseConfig({syntax.text(q)})" for q in dict.fromkeys(self.project.queries)]
-        if self.variant:
-            objects, sources = map(syntax.path, self.variant)
+        lines += [f"env.ParseConfig({syntax.text(q)})" for q in dict.fromkeys(project.queries)]
+        for variant in self.layout.variants:
+            objects, sources = map(syntax.path, variant)
             lines.append(f"# A source named in {objects} is read from {sources}.")
             lines.append(f"VariantDir({objects}, {sources}, duplicate=False)")
-        if self.wraps:
-            lines.append("\n" + _AS_CUDA)
-        lines += self._common_objects()
-        lines += map(self._target, self.project.targets)
-        outside = [t.path for t in self.project.targets if t.path.startswith(("../", "/"))]
-        if outside:
+        lines += map(self._generator, project.generators)
+        for target in project.targets:
+            lines += self._target(target)
+        lines += self._copies()
+        made = [*(t.path for t in project.targets), *(copy.target for copy in project.copies)]
+        if outside := [path for path in made if path.startswith(("../", "/"))]:
             lines.append(syntax.call("Default", ["'.'", *map(syntax.path, outside)], {}))
         return "\n".join(lines) + "\n"
 
-    def _variant(self) -> tuple[str, str] | None:
-        """The folder that make kept its objects in, and the one that their sources are under."""
-        paths = [(step.object, step.source) for step in self.steps if step.object]
-        if not paths or any(p.startswith(("../", "/")) for pair in paths for p in pair):
-            return None
-        objects, sources = (
-            os.path.commonpath([os.path.dirname(path) for path in side]) or "."
-            for side in zip(*paths, strict=True)
-        )
-        if objects == "." or any(Path(step.source).is_relative_to(objects) for step in self.steps):
-            return None
-        for target in self.project.targets:
-            if Path(target.path).is_relative_to(objects):
-                twin = Path(self.project.top, sources, os.path.relpath(target.path, objects))
-                if twin.exists():  # SCons would take it for the target's source.
-                    return None
-        return objects, sources
+    def _generator(self, generator: Generator) -> str:
+        top = re.compile(re.escape(self.project.top) + r"(?![\w.+-])")
+        lines = [repr(top.sub("${TOP}", line.replace("$", "$$"))) for line in generator.lines]
+        arguments = [
+            _one_or_list(list(map(syntax.path, generator.targets))),
+            _one_or_list(list(map(syntax.path, generator.sources))),
+            _one_or_list(lines),
+        ]
+        if any(map(top.search, generator.lines)):
+            arguments.append("TOP=Dir('#').abspath")
+        return syntax.call("env.Command", arguments, {})
 
-    def _placed(self, path: str) -> str:
-        if self.variant and Path(path).is_relative_to(self.variant[1]):
-            objects, sources = self.variant
-            return os.path.normpath(os.path.join(objects, os.path.relpath(path, sources)))
-        return path
+    def _copies(self) -> Iterator[str]:
+        by_folder = defaultdict(list)
+        for copy in self.project.copies:
+            folder, name = os.path.split(copy.target)
+            if name == os.path.basename(copy.source):
+                by_folder[folder or "."].append(copy.source)
+            else:
+                yield syntax.call(
+                    "env.InstallAs", [*map(syntax.path, (copy.target, copy.source))], {}
+                )
+        for folder, files in by_folder.items():
+            items = self._files(sorted(files, key=lambda f: (*_kind_of_file(f), f)), lambda f: f)
+            yield syntax.call("env.Install", [syntax.path(folder), _one_or_list(items)], {})
 
-    def _object_names(self) -> dict[Compile, str]:
-        """Explicit names for the objects whose default names would collide."""
-
-        def usual(step: Compile) -> tuple[str, bool, str]:
-            builder = self.users[step][0].builder
-            kind = "" if builder in ("Program", "StaticLibrary", "Object") else builder
-            return os.path.splitext(step.source)[0], step.language == "cuda", kind
-
-        taken: Counter[object] = Counter()
-        names = {}
-        for step in self.steps:
-            taken[usual(step)] += 1
-            if (count := taken[usual(step)]) > 1:
-                suffix = ".os" if usual(step)[2] else ".o"
-                names[step] = f"{self._placed(step.source)}.{count}{suffix}"
-        return names
-
-    def _sources(self, steps: list[Compile]) -> list[str]:
-        groups: defaultdict[tuple[str, str], list[Compile]] = defaultdict(list)
-        for step in steps:
-            groups[os.path.dirname(step.source), os.path.splitext(step.source)[1]].append(step)
+    def _files(self, paths: list[str], placed: Callable[[str], str]) -> list[str]:
+        """In their order. A Glob stands for a run of them that is most of a folder's, sorted."""
         items = []
-        for (folder, suffix), group in groups.items():
-            files = [step.source for step in group]
+        for (folder, suffix), run in itertools.groupby(paths, _kind_of_file):
+            files = list(run)
             pattern = os.path.join(folder, f"*{suffix}")
             there = set(glob.glob(pattern, root_dir=self.project.top))
             others = sorted(there.difference(files))
             if (
                 len(files) >= _FEWEST_FOR_GLOB + 2 * len(others)
-                and there.issuperset(files)
+                and files == sorted(there.intersection(files))
+                and suffix
                 and not re.search(r"[][*?$#]", "".join([folder, *others]))
-                and not any(map(_needs_wrapping, group))
-                and not (self.wraps and suffix == ".cu")
+                and not any(_kind_of_file(path) == (folder, suffix) for path in self.layout.made)
             ):
-                excluded = ", ".join(syntax.path(self._placed(other)) for other in others)
+                excluded = ", ".join(syntax.path(placed(other)) for other in others)
                 tail = f", exclude=[{excluded}]" if others else ""
-                items.append(f"Glob({syntax.path(self._placed(pattern))}{tail})")
+                items.append(f"Glob({syntax.path(placed(pattern))}{tail})")
             else:
-                for step in group:
-                    name = syntax.path(self._placed(step.source))
-                    items.append(f"cuda({name})" if _needs_wrapping(step) else name)
+                items += [syntax.path(placed(file)) for file in files]
         return items
 
-    def _objects(self, steps: list[Compile]) -> list[tuple[list[str | list[str]], Variables]]:
-        """The arguments of one Object call for each set of settings."""
-        groups: defaultdict[object, list[Compile]] = defaultdict(list)
-        for step in steps:
-            own = differences(step.settings, self.shared)
-            groups[(self.names.get(step), *sorted(own.items()))].append(step)
-        calls = []
-        for group in groups.values():
-            name = [syntax.path(self.names[group[0]])] if group[0] in self.names else []
-            own = differences(group[0].settings, self.shared)
-            calls.append(([*name, _one_or_list(self._sources(group))], own))
-        return calls
+    def _sources(self, steps: list[Compile]) -> list[str]:
+        return self._files([step.source for step in steps], self.layout.placed)
 
-    def _declare(self, steps: list[Compile], hint: str) -> list[str]:
+    def _declare(self, steps: list[Compile], hint: str) -> Iterator[str]:
         """Statements that put these steps' objects in a new variable."""
         stem = re.sub(r"\W", "_", hint, flags=re.ASCII).lower()
-        if not stem.isidentifier() or keyword.iskeyword(stem) or stem in ("env", "cuda"):
+        if not stem.isidentifier() or keyword.iskeyword(stem) or stem == "env":
             stem = f"objects_{stem}"
         taken = set(self.variables.values())
-        name = next(
-            n for n in (stem, *(f"{stem}{i + 2}" for i in range(len(taken)))) if n not in taken
-        )
+        names = itertools.chain([stem], (f"{stem}{n}" for n in itertools.count(2)))
+        name = next(name for name in names if name not in taken)
         self.variables.update(dict.fromkeys(steps, name))
         builder = "SharedObject" if self.users[steps[0]][0].builder == "SharedLibrary" else "Object"
-        return [
-            syntax.call(f"{name} {'+=' if index else '='} env.{builder}", arguments, own)
-            for index, (arguments, own) in enumerate(self._objects(steps))
-        ]
+        runs = itertools.groupby(
+            steps, lambda s: (self.layout.names.get(s), differences(s.settings, self.shared))
+        )
+        for index, ((object_name, own), run) in enumerate(runs):
+            arguments = [*map(syntax.path, filter(None, [object_name]))]
+            sources = _one_or_list(self._sources(list(run)))
+            start = f"{name} {'+=' if index else '='} env.{builder}"
+            yield syntax.call(start, [*arguments, sources], own)
 
-    def _common_objects(self) -> list[str]:
-        groups: defaultdict[tuple[Target, ...], list[Compile]] = defaultdict(list)
-        for step, users in self.users.items():
-            if len(users) > 1 and users[0].builder in _LINKED:
-                groups[tuple(users)].append(step)
-        return [
-            line
-            for steps in groups.values()
-            for line in self._declare(steps, "common" if steps[1:] else Path(steps[0].source).stem)
-        ]
+    def _runs(self, target: Target, plain: list[Compile]) -> list[list[Compile]]:
+        """The target's steps, cut wherever two cannot be named together in all that link them."""
+        runs: list[list[Compile]] = []
+        for step in target.compiles:
+            last = runs[-1][-1] if runs else None
+            if (
+                last
+                and self.before[step] == {last}
+                and self.users[step] == self.users[last]
+                and (step in plain) == (last in plain)
+            ):
+                runs[-1].append(step)
+            else:
+                runs.append([step])
+        return runs
 
-    def _target(self, target: Target) -> str:
-        steps = [step for step in target.compiles if step not in self.variables]
-        wanted = commonest(step.settings for step in steps)
-        given = {**self.shared, **wanted}
-        apart = [s for s in steps if s in self.names or differences(s.settings, given)]
-        if target.builder not in _LINKED:
-            apart = []
-        lines = self._declare(apart, f"{Path(target.path).stem}_objects") if apart else []
-        plain = [step for step in steps if step not in apart]
-        items = self._sources(plain)
-        items += dict.fromkeys(self.variables[s] for s in target.compiles if s in self.variables)
+    def _target(self, target: Target) -> Iterator[str]:
+        plain = target.compiles
+        if target.builder in _LINKED:
+            own = [step for step in plain if len(self.users[step]) == 1]
+            given = {**self.shared, **commonest(step.settings for step in own)}
+            own = [step for step in own if step not in self.layout.names]
+            plain = [step for step in own if not differences(step.settings, given)]
+        items = []
+        for run in self._runs(target, plain):
+            if run[0] in plain:
+                items += self._sources(run)
+                continue
+            if run[0] not in self.variables:
+                hint = Path(run[0].source).stem
+                if run[1:]:
+                    is_common = len(self.users[run[0]]) > 1
+                    hint = "common" if is_common else f"{Path(target.path).stem}_objects"
+                yield from self._declare(run, hint)
+            items.append(self.variables[run[0]])
         items += map(syntax.path, target.prebuilt)
         name, naming = _name(target)
         wanted = {**commonest(step.settings for step in plain), **target.settings}
         settings = {**differences(wanted, self.shared), **naming}
-        arguments = [syntax.path(name), _one_or_list(items)]
-        return "\n".join([*lines, syntax.call(f"env.{target.builder}", arguments, settings)])
+        yield syntax.call(
+            f"env.{target.builder}", [syntax.path(name), _one_or_list(items)], settings
+        )
 
 
 def _one_or_list(items: list[str]) -> str | list[str]:

@@ -24,6 +24,8 @@ _MOST_FILES = 100_000
 class Scratch:
     def __init__(self, root: Path, top: Path, makefile: Path) -> None:
         self.root, self.top = root.resolve(), top
+        self.emptied: set[str] = set()
+        """The names of large files, which are empty in the copy."""
         self._count = 0
         self._copied: dict[Path, Path] = {}
         self._makefiles: dict[Path, str] = {}
@@ -87,6 +89,7 @@ class Scratch:
             return
         if path.stat().st_size > _LARGEST and not os.access(path, os.X_OK):
             copy.touch()
+            self.emptied.add(path.name)
         else:
             shutil.copyfile(path, copy)
             copy.chmod(path.stat().st_mode & 0o777 | 0o600)

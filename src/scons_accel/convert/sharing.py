@@ -1,6 +1,5 @@
 """Stating each setting once: evening out the differences that change no result."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,8 +7,8 @@ from collections.abc import Iterable
 from scons_accel.convert.model import Compile, Project, Value, Variables, strings
 from scons_accel.toolchain.cuda.flags import to_host
 
-_HARMLESS = re.compile(r"-(W(?!error|[alp],).*|Wall|O[0-3s]?|g|fPIC|fpic|pedantic)")
-_NVCC_TAKES = re.compile(r"-(O[0-3]|g|std=c\+\+\d\d)")
+_HARMLESS = re.compile(r"-(W(?!error|[alp],).*|Wall|g|fPIC|fpic|pedantic)")
+_NVCC_TAKES = re.compile(r"-((O)[0-3]|g|(std=)c\+\+\d\d)")
 
 
 def commonest(steps: Iterable[Variables]) -> Variables:
@@ -37,7 +36,6 @@ def even_out(project: Project) -> None:
     for target in project.targets:
         if target.builder == "SharedLibrary":
             _drop_pic(target.compiles, project)
-    _one_search_path(steps, project.top)
     _one_spelling_of_archs(steps)
     _cuda_flags_beside_cxx(steps)
     _ccflags(steps)
@@ -50,24 +48,6 @@ def _drop_pic(steps: list[Compile], project: Project) -> None:
         for name in {"CFLAGS", "CXXFLAGS"} & step.settings.keys():
             flags = strings(step.settings, name)
             step.settings[name] = tuple(flag for flag in flags if flag.lower() != "-fpic")
-
-
-def _one_search_path(steps: list[Compile], top: str) -> None:
-    """Give all steps one CPPPATH, unless two of its folders have an entry of the same name."""
-    with_path = [step for step in steps if "CPPPATH" in step.settings]
-    folders = tuple(
-        dict.fromkeys(f for step in with_path for f in strings(step.settings, "CPPPATH"))
-    )
-    names = Counter(
-        name
-        for folder in folders
-        if os.access(path := os.path.join(top, folder), os.R_OK) and os.path.isdir(path)
-        for name in os.listdir(path)
-        if not re.fullmatch(r"(?i)makefile|readme.*|cmakelists.txt|\..*|.*\.o", name)
-    )
-    if max(names.values(), default=1) == 1:
-        for step in with_path:
-            step.settings["CPPPATH"] = folders
 
 
 def _one_spelling_of_archs(steps: list[Compile]) -> None:
@@ -90,9 +70,12 @@ def _cuda_flags_beside_cxx(steps: list[Compile]) -> None:
     for step in steps:
         own = strings(step.settings, "CXXFLAGS")
         rest = [flag for flag in own if flag not in shared]
-        has_standard = any(flag.startswith("-std=c++") for flag in rest)
+        # nvcc's own -O and -std win over those of CXXFLAGS.
+        overruled = tuple(
+            m[2] or m[3] for m in map(_NVCC_TAKES.fullmatch, rest) if m and m[1] != "g"
+        )
         is_harmless = all(
-            flag in own or _HARMLESS.fullmatch(flag) or (has_standard and flag.startswith("-std="))
+            flag in own or _HARMLESS.fullmatch(flag) or flag[1:].startswith(overruled)
             for flag in shared
         )
         if step.language == "cuda" and is_harmless and all(f.startswith("-") for f in own):

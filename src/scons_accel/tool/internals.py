@@ -6,6 +6,7 @@ A patch is process-wide, so each asks a callback whether the target is one of ou
 import contextlib
 import copy
 import importlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -343,3 +344,25 @@ def _drop_gates(node: Any) -> None:
     node.depends = [each for each in node.depends or () if not isinstance(each, Gate)]
     node.depends_set = set(node.depends)
     node._children_reset()
+
+
+# The link line.
+
+
+def allow_flags_in_libs(env: Env) -> None:
+    """Keep an entry such as -Wl,--whole-archive in its place in LIBS, with no -l before it."""
+    stock = env["_stripixes"]
+
+    def is_flag(entry: Any) -> bool:
+        return isinstance(entry, str) and entry.startswith("-Wl,")
+
+    def link_words(prefix: str, entries: Any, *rest: Any) -> Any:
+        if not SCons.Util.is_List(entries):
+            return stock(prefix, entries, *rest)
+        words: list[Any] = []
+        for are_flags, group in itertools.groupby(SCons.Util.flatten(entries), is_flag):
+            run = list(group)
+            words += run if are_flags else stock(prefix, run, *rest)
+        return words
+
+    env["_stripixes"] = link_words

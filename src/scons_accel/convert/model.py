@@ -43,6 +43,12 @@ class Target:
     """Objects that the build does not make."""
 
 
+@dataclass(frozen=True)
+class Copy:
+    target: str
+    source: str
+
+
 @dataclass
 class Project:
     top: str
@@ -51,6 +57,7 @@ class Project:
     queries: list[str] = field(default_factory=list)
     """Commands that print flags, such as pkg-config's."""
     notes: list[str] = field(default_factory=list)
+    copies: list[Copy] = field(default_factory=list)
 
     @property
     def compiles(self) -> list[Compile]:

@@ -74,6 +74,10 @@ class _Writer:
             lines.append("\n" + _AS_CUDA)
         lines += self._common_objects()
         lines += map(self._target, self.project.targets)
+        lines += [
+            syntax.call("env.InstallAs", [syntax.path(copy.target), syntax.path(copy.source)], {})
+            for copy in self.project.copies
+        ]
         outside = [t.path for t in self.project.targets if t.path.startswith(("../", "/"))]
         if outside:
             lines.append(syntax.call("Default", ["'.'", *map(syntax.path, outside)], {}))

@@ -1,96 +1,41 @@
 """A project from its sources alone: one program for each `main`."""
 
-import glob
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from pathlib import Path
 
-from scons_accel.convert import sources
+from scons_accel.convert.bare import kernels, libs, parts, units
+from scons_accel.convert.bare.files import Files
+from scons_accel.convert.bare.kernels import Load
 from scons_accel.convert.model import (
     COMPILER_VARIABLES,
     FLAG_VARIABLES,
     Compile,
+    Copy,
     Project,
     Target,
     Variables,
 )
 from scons_accel.errors import AccelError
-from scons_accel.source.c_source import Include
-from scons_accel.source.suffixes import HEADERS, language_of
+from scons_accel.source.suffixes import is_preprocessed, language_of
 from scons_accel.system.walk import reached
-from scons_accel.toolchain.cuda import libraries
 
-_SKIPPED = re.compile(r"\..*|build([-_.].*)?|cmake-build.*|CMakeFiles|node_modules|site-packages")
-_LIBRARY_OF_HEADER = {
-    r"cublas(_v2|Xt)?\.h": "cublas",
-    r"cublasLt\.h": "cublasLt",
-    r"cufft(Xt)?\.h": "cufft",
-    r"curand\.h": "curand",
-    r"cusparse(_v2)?\.h": "cusparse",
-    r"cusolver(Dn|Sp)\.h": "cusolver",
-    r"nvrtc\.h": "nvrtc",
-    r"nvml\.h": "nvidia-ml",
-    r"nccl\.h": "nccl",
-    r"cudnn\.h": "cudnn",
-    r"(CL|OpenCL)/.*": "OpenCL",
-    r"pthread\.h": "pthread",
-}
-_SYSTEM = ("/usr/include", "/usr/include/*-linux-gnu", "/usr/lib/gcc/*/*/include")
-_ABOVE = ["../" * up + name for up in (1, 2, 3) for name in ("include", "common", "Common")]
-_MPI = {"mpi.h", "mpif.h", "mpi", "mpi_f08"}
+_MPI = {"mpi.h", "mpif.h", "module mpi", "module mpi_f08"}
 _WRAPPERS = {"c": "mpicc", "c++": "mpicxx", "fortran": "mpif90"}
-
-
-def _files(top: Path) -> Iterator[str]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not _SKIPPED.fullmatch(name) and not os.path.exists(f"{folder}/{name}/pyvenv.cfg")
-        )
-        for name in sorted(names):
-            path = os.path.join(folder, name)
-            is_code = language_of(name) not in (None, "opencl") or name.endswith(HEADERS)
-            if is_code and not name.startswith(".") and os.path.isfile(path):
-                yield os.path.relpath(path, top)
-
-
-def _is_system_header(name: str) -> bool:
-    is_known = libraries.is_toolkit_header(name) or name in (*_MPI, "openacc.h")
-    return is_known or any(glob.glob(f"{folder}/{glob.escape(name)}") for folder in _SYSTEM)
+_LOADERS = ("cuModuleLoad", "cuLibraryLoadFromFile", "cudaLibraryLoadFromFile", "cuLinkAddFile")
+_OLDEST_ARCH = 75
+"""Of CUDA 13, for a machine that has no toolkit yet."""
 
 
 def read(top: Path) -> Project:
-    tree = _Tree(top)
-    included = {file for files in tree.includes.values() for file in files}
-    units = [
-        file
-        for file, source in tree.sources.items()
-        if language_of(file) and (file not in included or source.modules)
-    ]
-    if not units:
+    files = Files(top)
+    if not files.compilable:
         raise AccelError(
             f"{top} has no Makefile, and no C, C++, CUDA or Fortran source.",
             "Run scons-accel init in the top folder of a project.",
         )
-    project = tree.project
-    steps = tree.compiles(units)
-    mains = [unit for unit in units if tree.sources[unit].has_main]
-    for main in mains:
-        parts = tree.parts(main, mains, units)
-        target = Target("Program", _name(main, mains, top), [steps[part] for part in parts])
-        target.settings = tree.link_settings(parts)
-        project.targets.append(target)
-    if not mains:
-        path = f"build/lib{top.name}.a"
-        project.targets.append(Target("StaticLibrary", path, list(steps.values())))
-    if len(mains) > 1 and len(mains) < len(units):
-        project.notes.append("Which sources go into which program is a guess.")
-    if (top / "CMakeLists.txt").exists():
-        project.notes.append("CMakeLists.txt is not read: copy its definitions and flags.")
-    return project
+    return _Tree(files).project()
 
 
 def _name(main: str, mains: list[str], top: Path) -> str:
@@ -100,122 +45,246 @@ def _name(main: str, mains: list[str], top: Path) -> str:
         return [top.name, *folders][-1] if path.stem.lower() == "main" else path.stem
 
     is_unique = [short(other) for other in mains].count(short(main)) == 1
-    return "build/" + (short(main) if is_unique else re.sub(r"[/.]", "_", main))
+    return short(main) if is_unique else re.sub(r"[/.]", "_", main)
 
 
 class _Tree:
-    def __init__(self, top: Path) -> None:
-        self.project = Project(str(top), "the sources")
-        self.sources = {file: sources.read(str(top / file)) for file in _files(top)}
-        uses_openmp = any(source.openmp for source in self.sources.values())
-        self._openmp_flags = ("-fopenmp",) if uses_openmp else ()
-        self._by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for file, source in self.sources.items():
-            for name in (os.path.basename(file), *source.modules):
-                self._by_name[name].append(file)
-        self._folders: dict[str, list[str]] = {file: [] for file in self.sources}
-        self.includes = {
-            file: [path for include in source.includes if (path := self._find(include, file))]
-            for file, source in self.sources.items()
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.result = Project(str(files.top), "the sources")
+        self.note = self.result.notes.append
+        openmp = any(source.openmp for source in files.sources.values())
+        self.openmp_flags = ("-fopenmp",) if openmp else ()
+        self.units = units.read(files, [*files.compilable, *files.outside], openmp=openmp)
+        self.loads = kernels.loads(files, self.units)
+        self.includers = {
+            path: file
+            for file, includes in files.includes.items()
+            for path in includes.values()
+            if path != file
         }
+        self.rivals: set[str] = set()
+        self.programs = self._programs()
+        self.linked = list(dict.fromkeys(p for paths in self.programs.values() for p in paths))
+        self.uses_mpi = any(
+            _MPI & (self.units[path].headers | self.units[path].symbols.needs)
+            for path in self.linked
+        )
+        self.rdc = libs.CUFFT_CALLBACK in self._names(self.linked) or any(
+            self._calls_other_files(path) for path in self.linked if language_of(path) == "cuda"
+        )
 
-    def _find(self, include: Include, file: str) -> str | None:
-        """The nearest file of that name. The folder that it must be looked for in is noted."""
-        name = os.path.normpath(include.name)
-        beside = os.path.normpath(os.path.join(os.path.dirname(file), name))
-        if include.bracket == '"' and beside in self.sources:
-            return beside
-        candidates = [
-            other
-            for other in self._by_name[os.path.basename(name)]
-            if f"/{other}".endswith(f"/{name}") or name in self.sources[other].modules
+    def _programs(self) -> dict[str, list[str]]:
+        """The sources of each program by its name, or those of the library under no name."""
+        on_demand = {*self.includers, *self.files.outside}
+        mains = [
+            p for p, unit in self.units.items() if unit.symbols.has_main and p not in on_demand
         ]
-        if not candidates:
-            if (
-                name.endswith(HEADERS)
-                and not os.path.exists(beside)
-                and not _is_system_header(name)
-            ):
-                self._look_above(name, file)
-            return None
-        nearest = max(candidates, key=lambda other: len(os.path.commonpath([other, file])))
-        if nearest.endswith(name):
-            self._folders[file].append(os.path.normpath(nearest.removesuffix(name)))
-        return nearest
-
-    def _look_above(self, name: str, file: str) -> None:
-        """In a collection of projects, the common headers are in a folder above each project."""
-        for folder in _ABOVE:
-            if os.path.isfile(os.path.join(self.project.top, folder, name)):
-                self._folders[file].append(folder)
-                return
-        self.project.notes.append(f"{name} was not found. If it is used, add to CPPPATH.")
-
-    def _reach(self, *files: str) -> list[str]:
-        """These files, and all that they include."""
-        return reached(files, lambda file: self.includes[file])
-
-    def _named(self, *files: str) -> set[str]:
-        return {i.name for file in self._reach(*files) for i in self.sources[file].includes}
-
-    def compiles(self, units: list[str]) -> dict[str, Compile]:
-        cuda = [unit for unit in units if language_of(unit) == "cuda"]
-        rdc = any(map(self._calls_other_files, cuda))
-        uses_mpi = bool(_MPI & self._named(*units))
-        flags = ("-O2", *self._openmp_flags)
-        has_lambda = any(source.device_lambda for source in self.sources.values())
-        steps = {}
-        for unit in units:
-            language = language_of(unit) or "c"
-            folders = tuple(dict.fromkeys(f for r in self._reach(unit) for f in self._folders[r]))
-            settings: Variables = {FLAG_VARIABLES[language]: flags}
-            if language == "fortran":
-                settings[FLAG_VARIABLES[language]] = (*flags, *(f"-I{f}" for f in folders))
-            else:
-                settings["CPPPATH"] = folders
-            if language == "cuda":
-                settings.update(
-                    CUDA_RDC=rdc, NVCCFLAGS=("--extended-lambda",) if has_lambda else ()
+        on_demand.update(load.source for ls in self.loads.values() for load in ls if load.source)
+        programs = {}
+        for main in mains or [None]:
+            name = _name(main, mains, self.files.top) if main else ""
+            programs[name], clashes = parts.choose(main, self.units, mains, on_demand)
+            for kept, left_out, symbol in clashes:
+                self.rivals.add(left_out)
+                self.note(
+                    f"{kept} and {left_out} both define {symbol}, so {name or 'the library'} has"
+                    f" {kept} and not {left_out}. To use the other, swap them in the SConstruct."
                 )
-            host = "c++" if language == "cuda" else language
-            if uses_mpi and host in _WRAPPERS:
-                settings[COMPILER_VARIABLES[host]] = _WRAPPERS[host]
-            steps[unit] = Compile(unit, language, settings)
-        return steps
+        if len(mains) > 1 and any(len(paths) > 1 for paths in programs.values()):
+            self.note("Which sources go into which program is a guess.")
+        return programs
 
-    def _calls_other_files(self, unit: str) -> bool:
-        seen = [self.sources[file] for file in self._reach(unit)]
+    def project(self) -> Project:
+        variants = self._fortran_variants()
+        loads = {name: self._loads_of(paths) for name, paths in self.programs.items()}
+        # Two programs may mean different files by one name. Then each gets its own folder.
+        meanings = Counter(
+            path for path, _ in {(x.path, x.source) for v in loads.values() for x in v}
+        )
+        for name, paths in self.programs.items():
+            steps = [self._compile(path, rdc=self.rdc) for path in paths]
+            for step in steps:
+                if variants and step.language == "fortran":
+                    own = f"{name}." if step.source in variants else ""
+                    step.settings["FORTRANMODDIR"] = f"build/{own}modules"
+            is_apart = any(meanings[load.path] > 1 for load in loads[name])
+            folder = f"build/{name}" if is_apart else "build"
+            if name:
+                target = Target("Program", f"{folder}/{name}", steps, self._link_settings(paths))
+            else:
+                target = Target("StaticLibrary", f"build/lib{self.files.top.name}.a", steps)
+            self.result.targets.append(target)
+            for load in loads[name]:
+                self._provide(load, folder, also_on_top=not is_apart)
+            if not loads[name] and (loader := min(self._names(paths) & {*_LOADERS}, default="")):
+                self.note(
+                    f"{target.path} calls {loader}, and init cannot tell with which file. If one"
+                    " of the .cu files is meant, take it out of the program and give it to"
+                    " env.Fatbin, env.Cubin or env.Ptx."
+                )
+        self._leave_archs_to_the_build()
+        self._note_doubts()
+        return self.result
+
+    def _compile(self, path: str, *, rdc: bool) -> Compile:
+        language, folders = language_of(path) or "c", self.files.search_path(path)
+        flags = ("-O2", *self.openmp_flags)
+        settings: Variables = {FLAG_VARIABLES[language]: flags}
+        if language == "fortran":
+            needs_cpp = self.files.sources[path].needs_cpp and not is_preprocessed(path)
+            cpp = ("-cpp",) if needs_cpp else ()
+            settings[FLAG_VARIABLES[language]] = (*flags, *cpp, *(f"-I{f}" for f in folders))
+        else:
+            settings["CPPPATH"] = folders
+        if language == "cuda":
+            has_lambda = any(source.device_lambda for source in self.files.sources.values())
+            settings.update(CUDA_RDC=rdc, NVCCFLAGS=("--extended-lambda",) if has_lambda else ())
+        host = "c++" if language == "cuda" else language
+        if self.uses_mpi and host in _WRAPPERS:
+            settings[COMPILER_VARIABLES[host]] = _WRAPPERS[host]
+        return Compile(path, language, settings)
+
+    def _calls_other_files(self, path: str) -> bool:
+        seen = [self.files.sources[file] for file in self.files.reach([path])]
         missing = {name for source in seen for name in source.declared}.difference(
             *(source.defined for source in seen)
         )
         return any(source.needs_rdc for source in seen) or any(
-            missing & source.defined for source in (self.sources.values() if missing else ())
+            missing & source.defined for source in (self.files.sources.values() if missing else ())
         )
 
-    def parts(self, main: str, mains: list[str], units: list[str]) -> list[str]:
-        """A source goes with the nearest mains at or above it, and wherever its header does."""
-        homes = {Path(other).parent for other in mains}
-        others = [unit for unit in units if unit not in mains]
-        parts = {main}
-        for unit in others:
-            home = next((folder for folder in Path(unit).parents if folder in homes), None)
-            if len(mains) == 1 or home in (None, Path(main).parent):
-                parts.add(unit)
-        while True:
-            stems = {Path(file).stem for file in self._reach(*parts)}
-            stems -= {Path(part).stem for part in parts}
-            new = {unit for unit in others if Path(unit).stem in stems}
-            if not new:
-                return [unit for unit in units if unit in parts]
-            parts |= new
+    def _fortran_variants(self) -> set[str]:
+        """The sources that see other modules in one program than in another."""
+        views = defaultdict(set)
+        for paths in self.programs.values():
+            providers = {
+                name: path
+                for path in paths
+                for name in self.units[path].symbols.exports
+                if name.startswith("module ")
+            }
+            used = {
+                path: [
+                    providers[name] for name in self.units[path].symbols.needs & providers.keys()
+                ]
+                for path in paths
+            }
+            for path in paths:
+                views[path].add(frozenset(reached([path], used.__getitem__)))
+        return {path for path, seen in views.items() if len(seen) > 1}
 
-    def link_settings(self, parts: list[str]) -> Variables:
-        named = self._named(*parts)
-        libs = [
-            library
-            for pattern, library in _LIBRARY_OF_HEADER.items()
-            if any(re.fullmatch(pattern, name) for name in named)
-        ]
-        if "math.h" in named and all(language_of(part) == "c" for part in parts):
-            libs.append("m")
-        return {"LIBS": tuple(libs), "LINKFLAGS": self._openmp_flags}
+    def _names(self, paths: list[str]) -> set[str]:
+        """Those that these sources use and do not define."""
+        symbols = [self.units[path].symbols for path in paths]
+        return {name for each in symbols for name in each.names}.difference(
+            *(each.defined for each in symbols)
+        )
+
+    def _link_settings(self, paths: list[str]) -> Variables:
+        headers = {name for path in paths for name in self.units[path].headers}
+        needed = libs.needed(headers, self._names(paths))
+        if "cufft_static" in needed:
+            self.note(
+                f"{libs.CUFFT_CALLBACK} works only with cufft_static and CUDA_RDC. NVIDIA's wheels"
+                " lack that library; a full toolkit has it, as has conda's libcufft-static."
+            )
+        if "math.h" in headers and all(language_of(path) == "c" for path in paths):
+            needed.append("m")
+        return {"LIBS": tuple(needed), "LINKFLAGS": self.openmp_flags}
+
+    def _loads_of(self, paths: list[str]) -> list[Load]:
+        """The files that a program reads at run time, with their headers."""
+        loads = []
+        for path in paths:
+            for load in self.loads[path]:
+                self.note(self._describe(load, path))
+                if load.source:
+                    loads += [load, *([] if load.builder else kernels.headers(load, self.files))]
+        return loads
+
+    def _describe(self, load: Load, host: str) -> str:
+        if not load.source:
+            return f"{host} names {load.name}, and no source seems to be for it: it is not built."
+        start = f"{host} names {load.name}, so"
+        if load.builder:
+            advice = {
+                "Ptx": " It is for the toolkit's oldest GPU, unless you name one: gpu_archs=90.",
+                "Cubin": " It holds code for one GPU: build with gpu_archs=90 or the like.",
+            }
+            return f"{start} that is built from {load.source}.{advice.get(load.builder, '')}"
+        text = f"{start} {load.source} is taken to be read at run time, and is copied to build/."
+        named = self.units[load.source].headers if load.source in self.units else ()
+        if wanted := sorted(name for name in named if self.files.is_toolkit_header(name)):
+            text += f" NVRTC finds {wanted[0]} only if the program tells it the toolkit's folder."
+        return text
+
+    def _provide(self, load: Load, folder: str, *, also_on_top: bool) -> None:
+        """Put the file beside the program. An image goes where a run from the top finds it too."""
+        assert load.source
+        is_in_build = load.path.startswith("build/") and also_on_top
+        path = load.path if is_in_build else f"{folder}/{load.path}"
+        if not load.builder:
+            self._copy(path, load.source)
+        elif all(target.path != path for target in self.result.targets):
+            self.result.targets.append(Target(load.builder, path, [self._compile_image(load)]))
+        if is_in_build or load.source == load.path:
+            return
+        if os.path.lexists(self.files.top / load.path):
+            self.note(f"{load.path} is not the build's {path}: run the program in {folder}/.")
+        elif load.builder and also_on_top:
+            self._copy(load.path, path)
+        else:
+            self.note(f"Run the program in {folder}/, where it finds the files that it reads.")
+        if os.path.normpath(load.name).startswith(("../", "/")) and load.name.count("/") > 1:
+            self.note(f"Nothing is written outside this folder: copy {path} to {load.name}.")
+
+    def _copy(self, target: str, source: str) -> None:
+        if (copy := Copy(target, source)) not in self.result.copies:
+            self.result.copies.append(copy)
+
+    def _compile_image(self, load: Load) -> Compile:
+        assert load.source
+        step = self._compile(load.source, rdc=self._calls_other_files(load.source))
+        if load.builder == "Ptx":  # It holds one architecture, and every later GPU can run it.
+            toolkit = self.files.toolkit
+            oldest = min(arch.number for arch in toolkit.archs) if toolkit else _OLDEST_ARCH
+            step.settings["GPU_ARCHS"] = str(oldest)
+        return step
+
+    def _leave_archs_to_the_build(self) -> None:
+        """A PTX file's architecture must not become that of the whole environment."""
+        if any(target.builder == "Ptx" for target in self.result.targets):
+            for target in self.result.targets:
+                for step in target.compiles:
+                    step.settings.setdefault("GPU_ARCHS", "")
+                if target.builder != "Ptx":
+                    target.settings["GPU_ARCHS"] = ""
+
+    def _note_doubts(self) -> None:
+        self.result.notes += self.files.notes
+        built = {step.source for step in self.result.compiles}
+        copied = {copy.source for copy in self.result.copies}
+        active = {name for path in built for name in self.units[path].headers}
+        for path, unit in self.units.items():
+            if path in built:
+                self._note_unit(path, unit)
+            elif path in self.includers and path not in copied:
+                self.note(f"{path} is not compiled, since {self.includers[path]} includes it.")
+            elif path in self.files.compilable and path not in {*copied, *self.rivals}:
+                self.note(f"{path} is not compiled: no program seems to need it.")
+        for name in sorted(self.files.headers(built) - active):
+            if name in _MPI or (libs.of_header(name) and name != "pthread.h"):
+                self.note(f"{name} is included under an #if that is off: its library is left out.")
+
+    def _note_unit(self, path: str, unit: units.Unit) -> None:
+        if self.files.sources[path].may_have_main and not unit.symbols.has_main:
+            self.note(
+                f"The main program in {path} seems to be under an #if that is off, so it is not"
+                " built. To build it, add an env.Program with that macro defined."
+            )
+        if unit.complaint:
+            self.note(f"{path} may need CPPDEFINES or CPPPATH. Without: {unit.complaint}")
+        for name in unit.missing:
+            if name not in _MPI and not libs.of_header(name):
+                self.note(f"{name} was not found. If it is used, add to CPPPATH.")

@@ -308,3 +308,26 @@ def test_a_source_for_nvrtc_is_not_compiled_and_is_found_with_its_headers(projec
     project.scons()
     done = project.run("./project", cwd="build", LD_LIBRARY_PATH=CUDA13 / "lib")
     assert "linked.cu" in done.stdout
+
+
+def test_an_image_of_another_name_is_known_by_its_kernel(project):
+    host = LOADER.format("module.ptx") + 'const char* entry = "kernel";\n'
+    project.write({"main.cpp": host, "add.cu": KERNEL, "other.cu": "__global__ void k() {}\n"})
+    text = project.cli("init", "--print").stdout
+    assert "env.Ptx('build/module.ptx', 'add.cu'" in text
+    assert "['main.cpp', 'other.cu']" in text
+
+
+def test_a_fatbin_for_a_cufft_callback_holds_lto_ir(project):
+    project.write(
+        {
+            "main.cu": '#include <cufftXt.h>\nconst char* file = "load.fatbin";\n'
+            'int main() { return cufftXtSetJITCallback(0, "load", 0, 0, CUFFT_CB_LD_REAL, 0); }\n',
+            "load.cu": "__device__ float load(void*, unsigned long long, void*, void*)"
+            " { return 1; }\n",
+        }
+    )
+    project.cli("init")
+    project.scons()
+    assert "lto_90" in project.cli("inspect", "build/load.fatbin").stdout
+    assert "sm_90.cubin" in images(project / "main.o")

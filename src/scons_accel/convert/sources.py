@@ -10,7 +10,7 @@ from scons_accel.source.fortran.statements import Form
 from scons_accel.source.suffixes import is_fixed_form, language_of
 from scons_accel.system.files import read_text
 
-_MAIN = re.compile(r"\b(?:int|void|auto)\s+main\s*\([^;{]*\{|^main\s*\(", re.MULTILINE)
+_MAIN = re.compile(r"\b(?:int|auto)\s+main\s*\([^;{]*\{|^main\s*\(", re.MULTILINE)
 _PROGRAM = re.compile(r"^[ \t]*program[ \t]+\w", re.MULTILINE | re.IGNORECASE)
 _FORTRAN_CPP = re.compile(r"^#[ \t]*(?:if|define|include)", re.MULTILINE)
 _OPENMP = re.compile(r"^[ \t]*(#[ \t]*pragma[ \t]+omp|[!c]\$omp)\b", re.MULTILINE | re.IGNORECASE)

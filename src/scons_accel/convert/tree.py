@@ -15,6 +15,7 @@ from scons_accel.convert.model import (
     Copy,
     Project,
     Target,
+    Value,
     Variables,
 )
 from scons_accel.errors import AccelError
@@ -82,7 +83,7 @@ class _Tree:
         ]
         on_demand.update(load.source for ls in self.loads.values() for load in ls if load.source)
         programs = {}
-        for main in mains or [None]:
+        for main in mains or [""]:
             name = _name(main, mains, self.files.top) if main else ""
             programs[name], clashes = parts.choose(main, self.units, mains, on_demand)
             for kept, left_out, symbol in clashes:
@@ -117,13 +118,15 @@ class _Tree:
             self.result.targets.append(target)
             for load in loads[name]:
                 self._provide(load, folder, also_on_top=not is_apart)
-            if not loads[name] and (loader := min(self._names(paths) & {*_LOADERS}, default="")):
+            loader = min(self._names(paths).intersection(_LOADERS), default="")
+            if loader and not loads[name] and any(self.units[p].symbols.kernels for p in paths):
                 self.note(
                     f"{target.path} calls {loader}, and init cannot tell with which file. If one"
                     " of the .cu files is meant, take it out of the program and give it to"
                     " env.Fatbin, env.Cubin or env.Ptx."
                 )
-        self._leave_archs_to_the_build()
+        self._keep_to_images("GPU_ARCHS", "")
+        self._keep_to_images("CUDA_LTO", False)
         self._note_doubts()
         return self.result
 
@@ -250,16 +253,23 @@ class _Tree:
             toolkit = self.files.toolkit
             oldest = min(arch.number for arch in toolkit.archs) if toolkit else _OLDEST_ARCH
             step.settings["GPU_ARCHS"] = str(oldest)
+        elif (
+            load.builder == "Fatbin"
+            and not self.units[load.source].symbols.kernels
+            and libs.CUFFT_LTO_CALLBACK in self._names(self.linked)
+        ):
+            step.settings["CUDA_LTO"] = True
+            self.note(f"{load.name} is taken to be a cuFFT callback, and holds LTO-IR.")
         return step
 
-    def _leave_archs_to_the_build(self) -> None:
-        """A PTX file's architecture must not become that of the whole environment."""
-        if any(target.builder == "Ptx" for target in self.result.targets):
+    def _keep_to_images(self, variable: str, default: Value) -> None:
+        """A setting that only an image has would otherwise be given to the whole environment."""
+        if any(variable in step.settings for step in self.result.compiles):
             for target in self.result.targets:
                 for step in target.compiles:
-                    step.settings.setdefault("GPU_ARCHS", "")
-                if target.builder != "Ptx":
-                    target.settings["GPU_ARCHS"] = ""
+                    step.settings.setdefault(variable, default)
+                if target.builder not in kernels.BUILDERS.values():
+                    target.settings[variable] = default
 
     def _note_doubts(self) -> None:
         self.result.notes += self.files.notes

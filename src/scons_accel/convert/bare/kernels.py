@@ -76,7 +76,7 @@ def _source_of_image(name: str, host: str, units: Mapping[str, Unit]) -> str | N
     if alike:
         return max(alike, key=lambda path: (shared_folders(path, host), len(Path(path).stem)))
     strings = set(units[host].symbols.strings)
-    named = [path for path in cuda if path != host and strings & units[path].symbols.exports.keys()]
+    named = [path for path in cuda if path != host and strings & units[path].symbols.kernels]
     return named[0] if len(named) == 1 else None
 
 

@@ -30,6 +30,8 @@ _LIBRARIES_OF_HEADER = {
 _COMPLEX = re.compile(r"cuC(?:add|sub|mul|div|abs|fma|real|imag|onj|omplex)|cu(?:Float|Double)")
 CUFFT_CALLBACK = "cufftXtSetCallback"
 """Only libcufft_static has these callbacks. The shared library fails at run time."""
+CUFFT_LTO_CALLBACK = "cufftXtSetJITCallback"
+"""The shared library takes these, as LTO-IR in a fatbin."""
 
 
 def of_header(header: str) -> list[str]:

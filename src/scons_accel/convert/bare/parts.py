@@ -19,9 +19,9 @@ class Clash(NamedTuple):
 
 
 def choose(
-    main: str | None, units: Mapping[str, Unit], mains: Sequence[str], on_demand: Collection[str]
+    main: str, units: Mapping[str, Unit], mains: Sequence[str], on_demand: Collection[str]
 ) -> tuple[list[str], list[Clash]]:
-    """The sources of this program, or without `main` of the library.
+    """The sources of this program, or if `main` is empty of the library.
 
     A source goes with the nearest mains at or above it, and wherever its header, its module or one
     of its functions is used. One that is `on_demand` goes only where it defines what is needed.
@@ -50,7 +50,7 @@ def choose(
     return [path for path in units if path in parts.paths], parts.clashes
 
 
-def _distance(path: str, main: str | None, units: Mapping[str, Unit]) -> tuple[int, ...]:
+def _distance(path: str, main: str, units: Mapping[str, Unit]) -> tuple[int, ...]:
     """Of sources that define the same thing, the one for which this is least is taken."""
 
     def words(file: str) -> set[str]:
@@ -58,9 +58,9 @@ def _distance(path: str, main: str | None, units: Mapping[str, Unit]) -> tuple[i
 
     headers = {Path(name).stem for name in units[main].headers} if main else set()
     return (
-        -shared_folders(path, main or ""),
+        -shared_folders(path, main),
         Path(path).stem not in headers,
-        -len(words(path) & words(main or "")),
+        -len(words(path) & words(main)),
         language_of(path) != "cuda",
         len(Path(path).parts),
     )

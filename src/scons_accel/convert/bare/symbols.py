@@ -41,6 +41,7 @@ class Symbols:
     names: set[str] = field(default_factory=set)
     """The identifiers in C, C++ or CUDA code, other than in prototypes."""
     strings: list[str] = field(default_factory=list)
+    kernels: set[str] = field(default_factory=set)
 
 
 def of_c(text: str, own_lines: Collection[int], *, is_c: bool) -> Symbols:
@@ -76,6 +77,8 @@ def of_c(text: str, own_lines: Collection[int], *, is_c: bool) -> Symbols:
         elif function:
             short = name.rpartition("::")[2]
             symbols.defined.add(short)
+            if any(part.type == "__global__" for part in node.children):
+                symbols.kernels.add(short)
             is_own = function[0].start_point.row in own_lines
             if is_own and name not in may_repeat and _is_external(node, *function):
                 signature = scope + name + _parameters(function[1], aliases)

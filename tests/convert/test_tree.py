@@ -104,7 +104,7 @@ def test_each_fortran_program_gets_its_own_module_also_in_shared_sources(project
                 f"{name}/main.f90": "program p\nuse other\ncall report()\nend\n",
             }
         )
-    assert "both define" not in project.cli("init").stdout
+    assert "also defines" not in project.cli("init").stdout
     project.scons("-j2")
     assert [status(project, "build/a"), status(project, "build/b")] == [2, 4]
     assert "up to date" in project.scons().text
@@ -118,7 +118,10 @@ def test_fortran_variants_in_one_folder_go_with_the_program_of_their_name(projec
                 f"run_r{size}.f90": "program p\nuse kinds\nstop wp\nend\n",
             }
         )
-    assert "run_r8 has kinds_r8.f90 and not kinds_r4.f90" in project.cli("init").stdout
+    assert (
+        "run_r8 has kinds_r8.f90, and not what also defines module kinds"
+        in project.cli("init").stdout
+    )
     project.scons()
     assert [status(project, "build/run_r4"), status(project, "build/run_r8")] == [4, 8]
 
@@ -135,7 +138,7 @@ def test_a_module_of_another_program_brings_one_of_its_submodules(project):
             "b/main.f90": "program p\nuse api\ncall go()\nend\n",
         }
     )
-    assert "a/fast.f90 and a/slow.f90 both define go" in project.cli("init").stdout
+    assert "a/fast.f90, and not what also defines go: a/slow.f90" in project.cli("init").stdout
     project.scons()
     assert status(project, "build/b") == 6
 
@@ -148,7 +151,9 @@ def test_of_back_ends_one_is_linked_and_the_others_are_listed(project):
             "gpu/solve.cu": "int solve(int size) { return 2; }\n",
         }
     )
-    assert "gpu/solve.cu and cpu/solve.cpp both define solve" in project.cli("init").stdout
+    assert (
+        "gpu/solve.cu, and not what also defines solve: cpu/solve.cpp" in project.cli("init").stdout
+    )
     project.scons()
     assert status(project, "build/project") == 2
 

@@ -86,11 +86,14 @@ class _Tree:
         for main in mains or [""]:
             name = _name(main, mains, self.files.top) if main else ""
             programs[name], clashes = parts.choose(main, self.units, mains, on_demand)
+            rivals = defaultdict(list)
             for kept, left_out, symbol in clashes:
+                rivals[kept, symbol].append(left_out)
                 self.rivals.add(left_out)
+            for (kept, symbol), others in rivals.items():
                 self.note(
-                    f"{kept} and {left_out} both define {symbol}, so {name or 'the library'} has"
-                    f" {kept} and not {left_out}. To use the other, swap them in the SConstruct."
+                    f"{name or 'The library'} has {kept}, and not what also defines {symbol}:"
+                    f" {', '.join(others)}. To use another, swap them in the SConstruct."
                 )
         if len(mains) > 1 and any(len(paths) > 1 for paths in programs.values()):
             self.note("Which sources go into which program is a guess.")
@@ -283,8 +286,11 @@ class _Tree:
                 self.note(f"{path} is not compiled, since {self.includers[path]} includes it.")
             elif path in self.files.compilable and path not in {*copied, *self.rivals}:
                 self.note(f"{path} is not compiled: no program seems to need it.")
+        mentioned = {"pthread", *(lib for name in active for lib in libs.of_header(name))}
         for name in sorted(self.files.headers(built) - active):
-            if name in _MPI or (libs.of_header(name) and name != "pthread.h"):
+            wanted = ["MPI"] if name in _MPI and not self.uses_mpi else libs.of_header(name)
+            if not mentioned.issuperset(wanted):
+                mentioned.update(wanted)
                 self.note(f"{name} is included under an #if that is off: its library is left out.")
 
     def _note_unit(self, path: str, unit: units.Unit) -> None:

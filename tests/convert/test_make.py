@@ -6,6 +6,7 @@ import pytest
 
 from support import KERNEL, MAIN, images, need
 
+SAME = "Compared with make: no compile or link differs"
 GUIDE = """\
 # Caf\xe9 cluster's template
 CC = pgcc
@@ -56,7 +57,7 @@ def test_the_cluster_guides_makefile_without_pgcc(project):
     said = project.cli("init").stdout
     assert "pgcc is not installed" in said
     assert "-ta=tesla:managed is left out" in said
-    assert "needs every reduction stated" in said
+    assert SAME in said
     assert (project / "SConstruct").read_text() == (
         "env = Environment(\n"
         "    tools=['default', 'accel'],\n"
@@ -245,9 +246,8 @@ def test_what_is_not_carried_over_is_listed(project):
         "app: table.c\n\tgcc -DV=$(V) a.c table.c -o app\n\t./app\n"
         "table.c:\n\tpython3 gen.py >$@\ninstall:\n\tcp app /nowhere\n"
     )
-    notes = printed(project, makefile, files=["a.c"]).stderr
-    assert "Makefile:7: `python3 gen.py` is left out" in notes
-    assert "table.c does not exist yet" in notes
+    notes = printed(project, makefile, files=["a.c", "table.c"]).stderr
+    assert "Makefile:7: `python3 gen.py` is left out" in notes  # SCons would delete table.c.
     assert "scons run=app" in notes
     assert "$(shell date +%Y) ran once" in notes
     assert "Goals that were not read: install." in notes

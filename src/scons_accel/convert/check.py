@@ -27,6 +27,7 @@ _FOR_OFFLOAD = re.compile(
     r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|ffree-line-length-none)"
 )
 _ARCH = re.compile(r"(sm|compute)_\w+")
+_WITH_PATH = re.compile(r"^(-I|input (?!-))(.+)")
 _MOST_NAMED = 3
 
 
@@ -44,12 +45,17 @@ def differences(old: Project) -> list[str]:
     graph = Graph(Project(old.top, "SConstruct"))
     for line in reply.out.splitlines():
         graph.add(Rule("", old.top, "", commands=recipes.commands(line, old.top), is_phony=True))
-    new = {target.path: target for target in graph.finish().targets}
+    new = {_from_top(target.path): target for target in graph.finish().targets}
     places: defaultdict[str, list[str]] = defaultdict(list)
     for target in old.targets:
-        for place, difference in _compare(target, new.get(target.path), old):
+        for place, difference in _compare(target, new.get(_from_top(target.path)), old):
             places[difference].append(place)
     return [f"{_some(names)}: {difference}" for difference, names in places.items()]
+
+
+def _from_top(path: str) -> str:
+    """SCons spells `../include` as an absolute path. init runs in the top folder."""
+    return min(os.path.relpath(path), os.path.abspath(path), key=len)
 
 
 def _some(places: list[str]) -> str:
@@ -63,17 +69,16 @@ def _compare(old: Target, new: Target | None, project: Project) -> Iterator[tupl
     if not new:
         yield old.path, "SCons would not build it."
         return
-    steps = {step.source: step for step in new.compiles}
-    for step in old.compiles:
-        if step.source not in steps:
-            yield old.path, f"SCons would leave {step.source} out."
+    wanted, given = ({_from_top(s.source): s for s in each.compiles} for each in (old, new))
+    for source, step in wanted.items():
+        if source in given:
+            yield from ((source, d) for d in _compile(step, given[source], project))
         else:
-            yield from ((step.source, d) for d in _compile(step, steps[step.source], project))
-    sources = [step.source for step in old.compiles]
-    for extra in steps.keys() - set(sources):
-        yield old.path, f"SCons would add {extra}."
-    with_constructors = [step.source for step in old.compiles if step.language in ("c++", "cuda")]
-    if not _keeps_order(with_constructors, list(steps)):
+            yield old.path, f"SCons would leave {source} out."
+    for source in sorted(given.keys() - wanted.keys()):
+        yield old.path, f"SCons would add {source}."
+    with_constructors = [name for name, s in wanted.items() if s.language in ("c++", "cuda")]
+    if not _keeps_order(with_constructors, list(given)):
         yield old.path, "SCons would link the objects in another order."
     yield from ((old.path, d) for d in _link(old.summary, new.summary, project.old_build))
 
@@ -116,6 +121,7 @@ def _sentences(lacking: list[str], extra: list[str], old_build: str) -> Iterator
 
 def _significant(summary: Sequence[str]) -> list[str]:
     words = [word for word in summary if not _UNIMPORTANT.fullmatch(word)]
+    words = [_WITH_PATH.sub(lambda match: match[1] + _from_top(match[2]), word) for word in words]
     for start in _LAST_WINS:
         for word in [word for word in words if word.startswith(start)][:-1]:
             words.remove(word)

@@ -15,6 +15,7 @@ from scons_accel.convert.model import Copy, Generator, Project
 from scons_accel.convert.paths import Paths
 from scons_accel.convert.recipes import Command
 from scons_accel.source.suffixes import HEADERS, language_of
+from scons_accel.system.files import listing
 
 _PLAIN_COPY = re.compile(r"-[afprRuv]+")
 
@@ -44,9 +45,11 @@ class FileSteps:
                 os.path.join(to, os.path.basename(source) if has_name else "")
             )
             folder = Path(self._project.top, source)
-            if folder.is_dir():
-                below = sorted(p.relative_to(folder) for p in folder.rglob("*") if p.is_file())
-                copies += [Copy(str(target / path), str(source / path)) for path in below]
+            if folder.is_dir() and all(path.is_file() for path in folder.iterdir()):
+                copies += [
+                    Copy(os.path.normpath(f"{target}/{n}"), os.path.normpath(f"{source}/{n}"))
+                    for n in listing(str(folder))
+                ]
             elif source != target:
                 copies.append(Copy(target, source))
         if not all(c.source in self._built or self._is_new(c.target) for c in copies):

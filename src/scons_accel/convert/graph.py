@@ -43,11 +43,13 @@ class Graph:
                 self._files.folders.update(map(self._path, command.words[1:]))
             if command.program not in _CHORES or set(command.outputs) - {os.devnull}:
                 work.append(command)
-        left = [command for command in work if command.condition or not self._carry_over(command)]
-        if not (left == work and self._files.generator(rule, work)):
-            self._project.notes += (f"{rule.place}: {self._left_out(c)}" for c in left)
+        is_only_copies = work and all(c.program == "cp" and not c.condition for c in work)
+        if not (is_only_copies or any(map(_compiles, work))) and self._files.generator(rule, work):
+            return
         for command in work:
-            if command not in left:
+            if command.condition or not self._carry_over(command):
+                self._project.notes.append(f"{rule.place}: {self._left_out(command)}")
+            else:
                 self._note_unknown(rule, command)
 
     def _note_unknown(self, rule: Rule, command: Command) -> None:
@@ -197,3 +199,9 @@ class Graph:
             if file not in made and not os.path.exists(os.path.join(project.top, file)):
                 project.notes.append(f"{file} does not exist yet. Make it with env.Command.")
         return project
+
+
+def _compiles(command: Command) -> bool:
+    """Preprocessing into a file is no compile."""
+    is_compiler = command.words and drivers.identify(command.words[0]) and "-E" not in command.words
+    return bool(is_compiler or _ARCHIVER.fullmatch(command.program))

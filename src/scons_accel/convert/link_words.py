@@ -17,6 +17,8 @@ _POSITIONAL = re.compile(
 )
 _WITH_VALUE = re.compile(r"(--?rpath|-R|--?soname|-h)(?:=(.*))?")
 _TAKES_NEXT = re.compile(r"--?(z|u|e|T|undefined|exclude-libs|rpath-link|just-symbols|wrap)")
+# CMake names these by their paths, which differ between machines.
+_OF_THE_SYSTEM = ("cuda", "nvidia-ml", "rt", "pthread", "dl")
 _IMPLIED = ("cudart", "cudart_static", "cudadevrt")
 
 
@@ -40,8 +42,8 @@ class LinkWords:
     def add_file(self, word: str) -> None:
         """The tool finds NVIDIA's libraries by name, in whichever toolkit builds."""
         name, folder = library_name(word), os.path.dirname(word)
-        is_drivers = name in ("cuda", "nvidia-ml") and os.path.isabs(folder)
-        if libraries.known(name) and (is_drivers or is_implied_folder(folder)):
+        is_systems = name in _OF_THE_SYSTEM and os.path.isabs(folder)
+        if is_systems or (libraries.known(name) and is_implied_folder(folder)):
             self.add_name(name)
         else:
             self.libraries.append(LibraryFile(self.path(word)))

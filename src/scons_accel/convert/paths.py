@@ -1,5 +1,6 @@
 """From a path in a command to one for the SConstruct."""
 
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -20,9 +21,9 @@ class Paths:
     """Where the command runs."""
 
     def __call__(self, word: str) -> str:
-        """Relative to the top, unless it was absolute and leads out of the project."""
+        """Relative to the top, unless it was absolute and leads out of the checkout."""
         full = os.path.normpath(os.path.join(self.folder, word))
-        is_outside = os.path.isabs(word) and not Path(word).is_relative_to(self.top)
+        is_outside = os.path.isabs(word) and not Path(word).is_relative_to(_checkout(self.top))
         return full if is_outside else os.path.relpath(full, self.top)
 
     def in_flag(self, flag: str) -> str:
@@ -30,6 +31,13 @@ class Paths:
         file = re.split("[=,@]", flag)[-1]
         is_file = not file.startswith("-") and os.path.isfile(os.path.join(self.folder, file))
         return flag.removesuffix(file) + self(file) if is_file else flag
+
+
+@functools.cache
+def _checkout(top: str) -> Path:
+    """A project may be one folder of a repository. A home folder under git is no project."""
+    above = (folder for folder in (Path(top), *Path(top).parents) if (folder / ".git").exists())
+    return next((folder for folder in above if folder != Path.home()), Path(top))
 
 
 def is_implied_folder(folder: str) -> bool:

@@ -20,6 +20,16 @@ from scons_accel.convert.sharing import commonest, differences, even_out
 
 _LINKED = ("Program", "StaticLibrary", "SharedLibrary")
 _FEWEST_FOR_GLOB = 3
+_COPY_TREE = """
+
+def copy_tree(target, source):
+    for entry in Dir(source).glob('*', source=True) + Dir(source).glob('.*', source=True):
+        if entry.isdir():
+            copy_tree(Dir(target).Dir(entry.name), entry)
+        else:
+            env.Install(target, entry)
+
+"""
 
 
 def render(project: Project) -> str:
@@ -34,23 +44,17 @@ def _with_equal_compiles_merged(project: Project) -> list[Target]:
     targets = []
     for target in project.targets:
         kind = target.builder if target.builder not in ("Program", "StaticLibrary") else ""
-        # A Fortran object depends on the modules that it read, which another program's may not be.
-        steps = [
-            known.setdefault(
-                (kind, step.source, *sorted(step.settings.items()), _identity(step)),
-                replace(step, settings=dict(step.settings)),
-            )
-            for step in target.compiles
-        ]
+        steps = []
+        for step in target.compiles:
+            # Two equal Fortran commands may have read different modules.
+            apart = step if project.old_build and step.language == "fortran" else None
+            key = (kind, apart, step.source, *sorted(step.settings.items()))
+            steps.append(known.setdefault(key, replace(step, settings=dict(step.settings))))
         # Constructors run in the order of the objects. Where there are none, a Glob can sort them.
         if not project.old_build or all(step.language in ("c", "fortran") for step in steps):
             steps.sort(key=lambda step: (*_kind_of_file(step.source), step.source))
         targets.append(replace(target, compiles=steps))
     return targets
-
-
-def _identity(step: Compile) -> Compile | None:
-    return step if step.language == "fortran" else None
 
 
 def _kind_of_file(path: str) -> tuple[str, str]:
@@ -103,9 +107,14 @@ class _Writer:
 
     def _copies(self) -> Iterator[str]:
         by_folder = defaultdict(list)
+        trees = [c for c in self.project.copies if Path(self.project.top, c.source).is_dir()]
+        if trees:
+            yield _COPY_TREE
         for copy in self.project.copies:
             folder, name = os.path.split(copy.target)
-            if name == os.path.basename(copy.source):
+            if copy in trees:
+                yield syntax.call("copy_tree", [repr(copy.target), repr(copy.source)], {})
+            elif name == os.path.basename(copy.source):
                 by_folder[folder or "."].append(copy.source)
             else:
                 yield syntax.call(

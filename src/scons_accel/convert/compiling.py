@@ -38,7 +38,9 @@ def step(call: Invocation, source: str) -> Compile:
     ):
         flags += [f"-I{folder}" for folder in call.include_folders]  # CPPPATH does not reach them.
     else:
-        settings["CPPPATH"] = tuple(call.include_folders)
+        # SCons looks for headers only on CPPPATH. Compilers ignore the -I of an -isystem folder.
+        own_system = [folder for folder in call.system_folders if not os.path.isabs(folder)]
+        settings["CPPPATH"] = tuple(dict.fromkeys([*call.include_folders, *own_system]))
     if language == "fortran" and not is_preprocessed(source):
         flags += [f"-D{define}" for define in call.defines]
     else:
@@ -134,7 +136,7 @@ def _archs(call: Invocation, language: str) -> str:
 def _summary(call: Invocation, own: str, *, is_cuda: bool) -> tuple[str, ...]:
     gpu = call.gpu
     words = [f"-D{define}" for define in call.defines]
-    words += [f"-I{folder}" for folder in call.include_folders]
+    words += [f"-I{folder}" for folder in call.include_folders if folder not in call.system_folders]
     words += map(" ".join, call.compile_flags)
     words.append(f"-x {'cu' if is_cuda else _read_as(call, own)}")
     if is_cuda:

@@ -70,6 +70,10 @@ class Invocation:
             or (has_lto and flag[0].startswith(("-O", "-f", "-m", "-g")))
         ]
 
+    @property
+    def system_folders(self) -> list[str]:
+        return [flag[1] for flag in self._flags if flag[0] == "-isystem"]
+
     def default_output(self, name: str) -> str:
         return self.output or self.path(os.path.join(self.gpu.output_folder, name))
 

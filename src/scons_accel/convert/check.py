@@ -22,9 +22,9 @@ _UNIMPORTANT = re.compile(
 )
 # Of each of these, only the last counts.
 _LAST_WINS = ("-O", "-std=", "-march=")
-# What the tool adds to a compile with OpenACC or OpenMP target regions.
-_FOR_OFFLOAD = re.compile(
-    r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|ffree-line-length-none)"
+# What the tool adds to a compile with OpenACC or OpenMP target regions, or with strict warnings.
+_ADDED = re.compile(
+    r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|fmacro-prefix-map=.*)"
 )
 _ARCH = re.compile(r"(sm|compute)_\w+")
 _WITH_PATH = re.compile(r"^(-I|input (?!-))(.+)")
@@ -86,7 +86,7 @@ def _compare(old: Target, new: Target | None, project: Project) -> Iterator[tupl
 def _compile(old: Compile, new: Compile, project: Project) -> Iterator[str]:
     wanted, given = _significant(old.summary), _significant(new.summary)
     lacking = [word for word in wanted if word not in given]
-    extra = [word for word in given if word not in wanted and not _FOR_OFFLOAD.fullmatch(word)]
+    extra = [word for word in given if word not in wanted and not _ADDED.fullmatch(word)]
     if not any(map(_ARCH.fullmatch, wanted)):  # nvcc's default, or `native`.
         extra = [word for word in extra if not _ARCH.fullmatch(word)]
     if old.language == "fortran":  # The tool chooses the folders of modules.

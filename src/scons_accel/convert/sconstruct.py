@@ -1,6 +1,6 @@
 """Writing a project as an SConstruct.
 
-A setting goes on the environment if most steps want it, else on the target, else on an object.
+A setting goes on the environment if most targets want it, else on the target, else on an object.
 """
 
 import glob
@@ -16,7 +16,7 @@ from pathlib import Path
 from scons_accel.convert import syntax
 from scons_accel.convert.layout import Layout
 from scons_accel.convert.model import Compile, Generator, Project, Target, Variables
-from scons_accel.convert.sharing import commonest, differences, even_out
+from scons_accel.convert.sharing import commonest, differences, even_out, of_most
 
 _LINKED = ("Program", "StaticLibrary", "SharedLibrary")
 _FEWEST_FOR_GLOB = 3
@@ -70,8 +70,9 @@ class _Writer:
             for before, step in zip([None, *target.compiles], target.compiles, strict=False):
                 self.users[step].append(target)
                 self.before[step].add(before)
-        steps = [*(s.settings for s in project.compiles), *(t.settings for t in project.targets)]
-        self.shared = commonest(steps)
+        self.shared = of_most(
+            [{**commonest(s.settings for s in t.compiles), **t.settings} for t in project.targets]
+        )
         self.shared.pop("SONAME", None)
         self.variables: dict[Compile, str] = {}
 

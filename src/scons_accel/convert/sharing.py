@@ -23,6 +23,15 @@ def commonest(steps: Iterable[Variables]) -> Variables:
     }
 
 
+def of_most(targets: list[Variables]) -> Variables:
+    """The values that more than half of the targets that set a variable agree on."""
+    return {
+        name: value
+        for name, value in commonest(targets).items()
+        if sum(1 if each[name] == value else -1 for each in targets if name in each) > 0
+    }
+
+
 def differences(wanted: Variables, given: Variables) -> Variables:
     return {
         name: value

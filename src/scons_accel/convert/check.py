@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from scons_accel.convert import recipes
+from scons_accel.convert import drivers, recipes
 from scons_accel.convert.graph import Graph
 from scons_accel.convert.make_output import Rule
 from scons_accel.convert.model import Compile, Project, Target
@@ -89,6 +89,8 @@ def _compile(old: Compile, new: Compile, project: Project) -> Iterator[str]:
     extra = [word for word in given if word not in wanted and not _ADDED.fullmatch(word)]
     if not any(map(_ARCH.fullmatch, wanted)):  # nvcc's default, or `native`.
         extra = [word for word in extra if not _ARCH.fullmatch(word)]
+    if toolkit := drivers.toolkit():
+        extra = [w for w in extra if w.removeprefix("-isystem ") not in toolkit.include_dirs]
     if old.language == "fortran":  # The tool chooses the folders of modules.
         extra = [word for word in extra if not word.startswith("-I")]
     if "-acc" in lacking or "-mp=gpu" in lacking:

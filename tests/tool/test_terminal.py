@@ -66,3 +66,18 @@ def test_the_projects_own_words_are_kept(project):
     """)
     assert on_terminal(project) == "[1/1] CC a.o\n"
     assert "gcc -o .sconf_temp" in (project / "config.log").read_text()
+
+
+@pytest.mark.parametrize("words", [["-j4"], ["first", "second"]])
+def test_the_total_is_known_from_the_start(project, words):
+    project.write({f"{name}.c": f"int {name};" for name in "abcd"} | {"main.c": MAIN})
+    project.sconstruct("""
+        env.Replace(LIBPATH='.')
+        env.Library('static', ['a.c', 'b.c'])
+        env.SharedLibrary('shared', ['c.c', 'd.c'], SHLIBVERSION='1.2')
+        main = env.Object('main.c')
+        env.Program('first', main, LIBS=['static', 'm'])
+        env.Program('second', main, LIBS=['shared'])
+    """)
+    counts = [line.split()[0] for line in on_terminal(project, *words).splitlines()]
+    assert counts == [f"[{n}/9]" for n in range(1, 10)]

@@ -1,4 +1,4 @@
-"""An archive does not record the libraries that it needs, but its environment names them."""
+"""The libraries that a target's environment names. An archive records them nowhere else."""
 
 from collections.abc import Iterable
 
@@ -18,6 +18,25 @@ def is_built_archive(node: Node) -> bool:
 def libpath(library: Node) -> list[Node]:
     """LIBPATH as the script that declared the library meant it."""
     return list(FindPathDirs("LIBPATH")(library.env, getattr(library, "cwd", None), [library]))
+
+
+def own_library(entry: str | Node, user: Node) -> Node | None:
+    """The library of this build that an entry of `user`'s LIBS means."""
+    nodes: list[Node | None]
+    if isinstance(entry, str):
+        files = (f"lib{entry}.so", f"lib{entry}.a")
+        nodes = [folder.entries.get(name) for folder in libpath(user) for name in files]
+    else:
+        nodes = [entry]
+    built = (_behind_link(node) for node in nodes if node is not None)
+    return next((node for node in built if node.has_builder()), None)
+
+
+def _behind_link(node: Node) -> Node:
+    """libk.so is only a side effect of libk.so.1.2."""
+    neighbours = list(node.dir.entries.values())  # Other threads of the build may add to them.
+    versioned = (n for n in neighbours if n.name.startswith(f"{node.name}."))
+    return next((n for n in versioned if getattr(n.attributes, "shliblinks", None)), node)
 
 
 def with_gpu_libraries(env: Env, inputs: Iterable[Node]) -> Env:

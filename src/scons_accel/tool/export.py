@@ -21,6 +21,7 @@ from scons_accel.plan.model import Link, Source
 from scons_accel.system.digests import digest
 from scons_accel.system.programs import content_identity
 from scons_accel.tool import archive_libs, scanner, settings
+from scons_accel.tool.archive_libs import own_library
 from scons_accel.tool.commands.tasks import typed_path
 from scons_accel.tool.errors import user_errors
 from scons_accel.tool.link import LinkAction
@@ -179,27 +180,11 @@ def _gpu_include_flags(library: Node, headers: Sequence[Node]) -> list[str]:
     return [f"-I{word}" for word in plan.flags if not word.startswith("-")]
 
 
-def _own_library(entry: Any, user: Node) -> Node | None:
-    """The library of this build that an entry of LIBS means."""
-    nodes = [entry]
-    if isinstance(entry, str):
-        files = (f"lib{entry}.so", f"lib{entry}.a")
-        nodes = [f.entries.get(name) for f in archive_libs.libpath(user) for name in files]
-    built = (_behind_link(node) for node in nodes if node is not None)
-    return next((node for node in built if node.has_builder()), None)
-
-
-def _behind_link(node: Node) -> Node:
-    """libk.so is only a side effect of libk.so.1.2."""
-    versioned = (n for name, n in node.dir.entries.items() if name.startswith(f"{node.name}."))
-    return next((n for n in versioned if getattr(n.attributes, "shliblinks", None)), node)
-
-
 def _with_own_libraries(library: Node, users: tuple[Node, ...] = ()) -> list[Node]:
     """It and the libraries of this build that must be installed with it, each before its needs."""
     order = [library]
     for entry in settings.lib_entries(library.env):
-        if (needed := _own_library(entry, library)) and needed not in (library, *users):
+        if (needed := own_library(entry, library)) and needed not in (library, *users):
             order += _with_own_libraries(needed, (library, *users))
     if not archive_libs.is_built_archive(library):  # Its archives are inside it.
         order = [node for node in order if not archive_libs.is_built_archive(node)]
@@ -210,7 +195,7 @@ def _program_env(archive: Node) -> Env:
     """That of a C program which takes all of the archive, and so needs all that it does."""
     env, (_, *others) = archive.env, _with_own_libraries(archive)
     archives = list(filter(archive_libs.is_built_archive, [archive, *others]))
-    outside = [e for a in archives for e in settings.lib_entries(a.env) if not _own_library(e, a)]
+    outside = [e for a in archives for e in settings.lib_entries(a.env) if not own_library(e, a)]
     flags = [w for w in settings.words(env, "$LINKFLAGS") if w.startswith(planning.RUNTIME_FLAGS)]
     return env.Override(
         {

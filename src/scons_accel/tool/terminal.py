@@ -8,7 +8,7 @@ import SCons.Node
 import SCons.Node.FS
 
 from scons_accel.system.messages import write_output
-from scons_accel.tool import internals
+from scons_accel.tool import archive_libs, internals, settings
 from scons_accel.tool.types import Env, Node
 
 _VERBS = {
@@ -25,8 +25,8 @@ class Terminal:
         """Of each step that is running, those that were not shown."""
         self._roots: list[Node] = []
         self._ahead: list[Node] | None = None
-        """The steps that SCons has not come to yet."""
-        self._total = self._number = 0
+        """The steps that have neither been shown nor found up to date."""
+        self._total = 0
         internals.before_build(self._start_counting)
         internals.around_each_job(self._run_job)
 
@@ -42,20 +42,22 @@ class Terminal:
             else:
                 line = _line(command, target, env)
                 hidden.append("" if line == command else command)
-                write_output(f"{self._count()} {line}\n")
+                write_output(f"{self._count(target)} {line}\n")
 
     def _start_counting(self, targets: list[Node]) -> None:
-        self._roots, self._ahead, self._number = list(targets), None, 0
+        self._roots, self._ahead = list(targets), None
 
-    def _count(self) -> str:
-        """Such as `[3/17]`. Steps that were up to date count as done."""
+    def _count(self, starting: Node) -> str:
+        """Such as `[3/17]`. The steps are listed at the first one, so a no-op build pays nothing."""
         if self._ahead is None:
-            self._ahead = list(filter(_is_step, internals.needed_nodes(self._roots)))
+            self._ahead = _steps(self._roots)
             self._total = len(self._ahead)
-        self._ahead = [node for node in self._ahead if node.get_state() <= SCons.Node.pending]
-        self._number = max(self._number + 1, self._total - len(self._ahead))
-        self._total = max(self._total, self._number)  # A scan may have found a generated file.
-        return f"[{self._number}/{self._total}]"
+        self._ahead = [
+            node
+            for node in self._ahead
+            if node is not starting and node.get_state() < SCons.Node.up_to_date
+        ]
+        return f"[{self._total - len(self._ahead)}/{self._total}]"
 
     def _run_job(self, job: Callable[[], None], targets: list[Node]) -> None:
         if not _is_step(targets[0]):
@@ -71,6 +73,25 @@ class Terminal:
             del self._commands[targets[0]]
 
 
+def _steps(roots: list[Node]) -> list[Node]:
+    """With those of the libraries that LIBS names, which SCons finds only when it gets there."""
+    steps: set[Node] = set()
+    while new := set(filter(_is_step, internals.needed_nodes(roots))) - steps:
+        steps |= new
+        roots = [
+            library
+            for node in new
+            if node.get_state() == SCons.Node.no_state and _verb(node, node.env) == "Linking"
+            for entry in settings.lib_entries(node.env)
+            if (library := archive_libs.own_library(entry, node))
+        ]
+    return list(steps)
+
+
+def _verb(target: Node, env: Env) -> str | None:
+    return _VERBS.get(target.builder.get_name(env))
+
+
 def _is_step(node: Node) -> bool:
     """A target whose action also makes others stands for them all."""
     if not isinstance(node, SCons.Node.FS.File | SCons.Node.FS.Entry) or not node.has_builder():
@@ -83,7 +104,7 @@ def _line(command: str, target: Node, env: Env) -> str:
     """A SConstruct that sets CCCOMSTR or the like has chosen its own words."""
     if any(name.endswith("COMSTR") and env[name] for name in env.Dictionary()):
         return command
-    verb = _VERBS.get(target.builder.get_name(env))
+    verb = _verb(target, env)
     if verb == "Compiling":
         return f"{verb} {target.sources[0].srcnode()}"
     fits = len(command) + 12 < shutil.get_terminal_size().columns and "\n" not in command

@@ -106,6 +106,7 @@ def test_a_package_that_is_missing(project):
     assert "fmt >=999 was not found" in text
     assert "fmt.pc has version" in text
     assert "CMAKE_PREFIX_PATH=DIR" in text
+    assert 'SConstruct", line 4.' in text and "errors.py" not in text
     project.scons("-c")
 
 

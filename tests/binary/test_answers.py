@@ -176,3 +176,15 @@ def test_shrinking_passes_any_threshold(samples, run):
 def test_a_file_is_the_same_as_itself(samples, run):
     text = run(samples["stripped"], "--against", samples["app"], "--threshold", "0").out
     assert "0 added, 0 removed, 0 changed, 12 unchanged" in text
+
+
+def test_a_threshold_with_nothing_to_measure_does_not_pass(samples, run, tmp_path):
+    (only_ptx := tmp_path / "ptx").write_bytes(fatbin(ptx("k")))
+    gate = ["--against", samples["kernels.o"], "--threshold"]
+    for words in (
+        [samples["grown.o"], "--kernel=stakcy"],
+        [samples["grown.o"], "--arch=75"],
+        [only_ptx],
+    ):
+        assert "has no machine code" in run(*words, *gate, "5%", status=2).err
+    run(only_ptx, *gate, "removed=0", status=1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import BinaryIO
@@ -10,14 +11,18 @@ from scons_accel import lazy
 from scons_accel.arch import Arch, parse_arch, split_words
 from scons_accel.binary import schema
 from scons_accel.binary.compat import Verdict, judge
-from scons_accel.binary.diff import SPILLS, Diff, check_comparable, compare, parse_threshold
+from scons_accel.binary.diff import COUNTS, SPILLS, Diff, check_comparable, compare, parse_threshold
+from scons_accel.binary.image import Image
+from scons_accel.binary.kernel import Kernel
 from scons_accel.binary.libraries import linkage
 from scons_accel.binary.reader import Binary, read
 from scons_accel.binary.report import write_diff, write_report, write_verdict
 from scons_accel.binary.selection import OBJECT, TEMPLATE, Selection
-from scons_accel.binary.span import encode
+from scons_accel.binary.span import encode, printable
 from scons_accel.binary.table import Page
 from scons_accel.cli import inspect_options
+from scons_accel.errors import AccelError
+from scons_accel.system.messages import has_colours
 
 
 class Reporter:
@@ -36,8 +41,8 @@ class Reporter:
             inspect_options.choice("--totals", [word], (TEMPLATE, OBJECT))
         self._old = read(options.against[-1]) if options.against else None
         when = inspect_options.choice("--color", options.color, ("auto", "always", "never"))
-        wanted = out.isatty() and not environ.get("NO_COLOR") and environ.get("TERM") != "dumb"
-        self._colour = when == "always" or (when != "never" and wanted)
+        is_able = out.isatty() and has_colours(sys.stdout)
+        self._colour = when == "always" or (when != "never" and is_able)
         self._documents: list[schema.Data] = []
         self._gap = b""
 
@@ -48,8 +53,9 @@ class Reporter:
         if self._old:
             for compared in (self._old, binary):
                 check_comparable(compared)
-            kernels = self._selection.kernels
-            diff = compare(kernels(self._old), kernels(binary), self._limits)
+            old, new = map(self._selection.kernels, (self._old, binary))
+            self._check_threshold_applies(binary, new)
+            diff = compare(old, new, self._limits)
         if self._options.json:
             self._documents.append(self._data(binary, verdicts, diff))
         else:
@@ -60,6 +66,16 @@ class Reporter:
         if False in answers or (diff and diff.over):
             return False
         return None if None in answers or (diff and diff.undecided) else True
+
+    def _check_threshold_applies(self, binary: Binary, kernels: list[tuple[Image, Kernel]]) -> None:
+        """A gate that has nothing to measure would pass, whatever became of the kernels."""
+        if self._limits.keys() - set(COUNTS) and all(k.size is None for _, k in kernels):
+            is_narrowed = self._selection.patterns or self._selection.archs
+            raise AccelError(
+                f"Cannot tell what grew: {printable(binary.path)} has no machine code for"
+                f" {'the chosen kernels and architectures' if is_narrowed else 'any kernel'}.",
+                f"To see what it has: scons-accel inspect {printable(binary.path)}",
+            )
 
     def finish(self) -> None:
         """JSON is one document: an object for one file, and a list for several."""

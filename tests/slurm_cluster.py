@@ -10,6 +10,7 @@
 | n1   | 4    | A100, as a GRES type, with MPS    | all (default), a100 |
 | n2   | 4    | H100, as a feature beside `gpu:1` | all (default), h100 |
 
+In the cluster's `folder`, the nodes see `nodes-disk` in place of the login node's `disk`.
 The daemons and their jobs share a process namespace, so killing its first process stops them all.
 A user other than root needs the right to make user namespaces.
 """
@@ -76,6 +77,7 @@ set -e
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
+mount --bind nodes-disk disk
 daemon() { name=$1; shift; $WITHOUT_PRIVILEGES "$@" >"$name.log" 2>&1 </dev/null & }
 daemon munged munged -F -f --socket="$PWD/munge.sock" --key-file="$PWD/munge.key" \\
     --pid-file="$PWD/munged.pid" --seed-file="$PWD/munge.seed"
@@ -148,7 +150,7 @@ class Cluster(contextlib.AbstractContextManager):
             (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         (self.folder / "munge.key").touch(0o600)
         (self.folder / "munge.key").write_bytes(os.urandom(128))
-        for name in ("state", "spool-n1", "spool-n2"):
+        for name in ("state", "spool-n1", "spool-n2", "disk", "nodes-disk"):
             (self.folder / name).mkdir()
 
     def run(self, *argv, check=True):

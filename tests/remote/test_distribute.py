@@ -78,7 +78,7 @@ def test_from_a_batch_job_the_own_node_is_not_overfilled(slurm_project, cluster)
     assert "n2" in {row[0] for row in started(slurm_project)}
 
 
-def test_same_bytes_and_same_store_as_a_local_build(slurm_project, tmp_path):
+def test_same_bytes_and_same_cache_as_a_local_build(slurm_project, tmp_path):
     need("gfortran")
     slurm_project.write(
         {
@@ -104,6 +104,14 @@ def test_same_bytes_and_same_store_as_a_local_build(slurm_project, tmp_path):
         slurm_project.scons("-j2", **options)
         assert len(remote) == 5 and objects(slurm_project) == remote
     assert entries and set((tmp_path / "store/stages").glob("*/*")) == entries
+
+
+def test_a_repaired_openacc_file_is_compiled_on_a_node(slurm_project):
+    loop = "#pragma acc kernels\nfor (int i = 0; i < 9; i++) p[i] = i;"
+    slurm_project.write({"a.cpp": f"#include <cstdio>\nvoid fill(int* p) {{\n{loop}\n}}"})
+    slurm_project.sconstruct("env.Object('a.cpp')")
+    text = distribute(slurm_project).text
+    assert "repair:" in text and "redone" not in text
 
 
 def test_nodes_read_the_caches_that_are_named(slurm_project, tmp_path):
@@ -149,6 +157,19 @@ def test_a_node_with_another_compiler_makes_no_object(slurm_project):
     """)
     assert "only-here is not the same there" in distribute(slurm_project).text
     assert started(slurm_project) == [["login", "-", "f0.c"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("a.c", ""), ("a.cpp", "-MMD"), ("a.cpp", "-MD -MF a.d"), ("a.cu", "")]
+)
+def test_a_node_with_another_header_makes_no_object(slurm_project, cluster, name, flags):
+    (cluster.folder / "disk/limit.h").write_text("#define LIMIT 0\n")
+    (cluster.folder / "nodes-disk/limit.h").write_text("#define LIMIT 1\n")
+    slurm_project.write({name: BIG + "#include <limit.h>\nint main() { return LIMIT; }"})
+    flags += f" -isystem {cluster.folder}/disk"
+    slurm_project.sconstruct(f"env.Program('app', '{name}', CCFLAGS='{flags}')")
+    assert "limit.h is not the same there" in distribute(slurm_project).text
+    slurm_project.run("./app")
 
 
 def test_a_compile_error_is_shown_once(slurm_project):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from scons_accel import lazy
 from scons_accel.cluster.slurm import allocation
-from scons_accel.remote import worker
+from scons_accel.remote import headers, worker
 from scons_accel.remote.pool import Pool
 from scons_accel.source.nvcc_options import with_flag_variables
 from scons_accel.source.suffixes import language_of
@@ -22,7 +22,7 @@ from scons_accel.toolchain.offload import families
 _SMALL_BYTES = 4096
 _FOR_THIS_CPU = re.compile(r"(^|[ ,=])(-(m(arch|tune|cpu)|tp)[= ]native|-xHost|-fast)\b", re.I)
 _FOR_THIS_GPU = re.compile(r"(arch|architecture)[= ]native|ccnative")
-# Stands for the system's headers, which many compute nodes lack.
+# Stands for the system's development files, also for Fortran, whose compilers list no headers.
 _LIBC = "/usr/include/features.h"
 
 
@@ -71,7 +71,9 @@ class Distributor:
         same = [source, compiler, *programs, *_helpers(work.environ), _LIBC]
         if is_for_this_cpu(line, work.environ):
             same.append(worker.CPU)
-        order = worker.Order(work, os.getcwd(), {what: worker.fingerprint(what) for what in same})
+        expected = {what: worker.fingerprint(what) for what in same}
+        listed = source if headers.can_be_listed(work.argv, source) else ""
+        order = worker.Order(work, os.getcwd(), expected, listed)
         small = language_of(source) in ("c", "fortran") and os.path.getsize(source) < _SMALL_BYTES
         return self._pool().anywhere(order, output, here, small=small)
 

@@ -3,14 +3,14 @@
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from scons_accel.cluster.slurm import allocation
 from scons_accel.cluster.slurm.output import look_again
 from scons_accel.errors import AccelError
 from scons_accel.remote.step import Lost, Share, Step
-from scons_accel.remote.worker import Order
+from scons_accel.remote.worker import Order, fingerprint
 from scons_accel.stages.job import Result
 from scons_accel.system.messages import say_once
 from scons_accel.system.slots import Slots
@@ -41,6 +41,8 @@ class Pool:
         self._environ = allocation.step_environ(environ)
         self._changed = threading.Condition()
         self._closed = False
+        self._same_here: set[tuple[str, str]] = set()
+        """Headers, each with a fingerprint that it has on this machine."""
         self._nodes = [
             _Machine(name, cpus, Share(cpus, slots)) for name, cpus in held.nodes(environ).items()
         ]
@@ -85,18 +87,27 @@ class Pool:
             assert node.step
             try:
                 with self._loaded(node):
-                    result, problem, _ = node.step.run(order)
+                    result, problem, _, headers = node.step.run(order)
             except Lost as error:
                 self._drop(node, str(error))
                 continue
             look_again(output)
-            if result and not result.status and os.path.exists(output):
+            problem = problem or self._other_header(headers)
+            if result and not result.status and not problem and os.path.exists(output):
                 return result
             local = self.here(run)
             if not local.status:
                 self._blame(node, problem or _problem(result, output))
             return local
         return INTERRUPTED
+
+    def _other_header(self, headers: Iterable[tuple[str, str]]) -> str:
+        """Names the first of a node's headers that differs from the one here, if any does."""
+        for path, there in (header for header in headers if header not in self._same_here):
+            if fingerprint(path) != there:
+                return f"{path} is not the same there"
+            self._same_here.add((path, there))
+        return ""
 
     def _book_node(self) -> _Machine | None:
         """The least busy. None if the build was interrupted."""

@@ -23,6 +23,7 @@ from typing import IO, Any, NamedTuple
 
 from scons_accel import lazy
 from scons_accel.errors import AccelError
+from scons_accel.remote import headers
 from scons_accel.stages import memory_gate, processes, timeline
 from scons_accel.stages.job import Job, Result
 from scons_accel.system.digests import content_digest, processor_digest
@@ -45,6 +46,8 @@ class Order(NamedTuple):
     folder: str
     expected: Mapping[str, str]
     """Fingerprints of what must be the same on the node, for the object to be the same."""
+    source: str = ""
+    """With this, the reply tells which headers were read."""
 
 
 class Reply(NamedTuple):
@@ -53,6 +56,8 @@ class Reply(NamedTuple):
     """Why there is no result."""
     events: Sequence[timeline.Event] = ()
     """With times that count from the moment of the reply."""
+    headers: Sequence[tuple[str, str]] = ()
+    """The files that the compiler read there, each with its fingerprint."""
 
 
 class Channel:
@@ -133,26 +138,41 @@ class _Worker(Slots):
     def _answer(self, ticket: int, order: Order) -> None:
         try:
             result = self._compile(order)
+            files = [(file, fingerprint(file)) for file in result.files_read or ()]
         except Exception as error:  # The build tries it too, and so shows a fault of ours in full.
             self._channel.send(DONE, ticket, Reply(None, str(error) or repr(error)))
             return
         with self._lock:
             events = [timeline.events.pop(0) for _ in range(len(timeline.events))]
-        self._channel.send(DONE, ticket, Reply(result, "", shifted(events, -time.monotonic())))
+        reply = Reply(result, "", shifted(events, -time.monotonic()), files)
+        self._channel.send(DONE, ticket, reply)
 
     def _compile(self, order: Order) -> Result:
         os.chdir(order.folder)
         for what, expected in order.expected.items():
             if fingerprint(what) != expected:
                 raise AccelError(f"{what} is not the same there")
-        work = order.work
-        if isinstance(work, Job):
-            return lazy.stages.run(work, self)
+        if isinstance(order.work, Job):
+            return self._run_stages(order.work, order.source)
+        return self._run_command(order.work, order.source)
+
+    def _run_stages(self, job: Job, source: str) -> Result:
+        result = lazy.stages.run(job, self)
+        if result.status or result.files_read or not source:
+            return result
+        with self.held():  # It ran as plain nvcc.
+            return result._replace(files_read=headers.read(job.argv, job.environ, source))
+
+    def _run_command(self, command: Command, source: str) -> Result:
+        argv, environ = command
         with processes.scratch_folder() as scratch, self.held():
             if self.cancelled:
                 raise AccelError("the build was interrupted")
-            environ = {**work.environ, "TMPDIR": scratch}
-            return Result(*asyncio.run(processes.run(work.argv, environ, self)))
+            if source:
+                argv = headers.with_depfile(argv, environ, source, f"{scratch}/headers.d")
+            status, output = asyncio.run(processes.run(argv, {**environ, "TMPDIR": scratch}, self))
+            files = headers.read(argv, environ, source) if source and not status else None
+            return Result(status, output, files)
 
 
 def shifted(events: Sequence[timeline.Event], seconds: float) -> list[timeline.Event]:

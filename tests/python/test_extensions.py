@@ -143,8 +143,8 @@ def test_wheel_finds_its_libraries_and_cublas_beside_it(project, hook, tmp_path)
     with zipfile.ZipFile(wheel) as archive:
         names = sorted(name for name in archive.namelist() if "dist-info" not in name)
         assert names == [
-            "demo.libs/libblas.so",
-            "demo.libs/libone.so",
+            "demo.libs/libblas-demo.so",
+            "demo.libs/libone-demo.so",
             "demo/__init__.py",
             f"demo/core{SUFFIX}",
         ]
@@ -156,11 +156,29 @@ def test_wheel_finds_its_libraries_and_cublas_beside_it(project, hook, tmp_path)
     project.run(*PIP, "install", *OFFLINE, "--target", site, wheel)
     (site / "nvidia").symlink_to(CUDA13.parent)
     shutil.rmtree(project / "build")
-    assert dynamic(site / "demo.libs/libblas.so").runpath == (
+    assert dynamic(site / "demo.libs/libblas-demo.so").runpath == (
         "$ORIGIN/../nvidia/cu13/lib",
         "$ORIGIN",
     )
     assert answer(project, "demo.core", site) == 13
+
+
+def test_two_wheels_each_load_their_own_library_of_one_name(hook, tmp_path, shared_cache):
+    site = tmp_path / "site"
+    for number, name in enumerate(("first", "second")):
+        project = Project(tmp_path / name, shared_cache)
+        project.write({"core.c": MODULE, "ops.c": f"int answer(void) {{ return {number}; }}"})
+        project.write(
+            {"pyproject.toml": PYPROJECT.replace("demo", name), f"{name}/__init__.py": ""}
+        )
+        project.sconstruct(f"""
+            library = env.SharedLibrary('build/cuda_ops', 'ops.c', SHLIBVERSION='1.2')
+            env.PythonExtension('{name}/core', 'core.c', LIBS=library)
+        """)
+        project.run(*PIP, "install", *OFFLINE, "--target", site, ".", PYTHONPATH=hook)
+        shutil.rmtree(project / "build")
+    code = "import first.core as a, second.core as b; print(a.answer, b.answer)"
+    assert project.run(sys.executable, "-c", code, cwd="/", PYTHONPATH=site).stdout == "0 1\n"
 
 
 def test_sconstruct_without_an_extension(project, hook):

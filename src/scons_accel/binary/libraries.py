@@ -16,7 +16,8 @@ from scons_accel.errors import AccelError
 from scons_accel.source.link_line import is_stub_folder
 
 _GPU_LIBRARY = re.compile(
-    r"lib(cu(da|blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor)|nccl|npp|gomp|OpenCL|acc"
+    r"lib(cu(blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor)|nccl|npp|gomp|OpenCL"
+    r"|cuda(\.|rt|for|device)|acc(api|cuda|dev|host)"  # Not a project's libcuda_ops or libaccel.
     r"|nv(blas|fatbin|hpc|idia|JitLink|jpeg|rtc|shmem|ToolsExt|vm))"
 )
 PLUGIN = "libgomp-plugin-nvptx.so.1"
@@ -81,7 +82,7 @@ def dynamic_section(span: Span) -> Dynamic:
 
 def linkage(binary: Binary, environ: Mapping[str, str]) -> Linkage:
     """The file's libraries, and the GPU libraries and missing libraries behind those."""
-    whole = _whole_linkage(binary, environ)
+    whole = whole_linkage(binary, environ)
     shown = (item for item in whole.libraries if item.is_gpu or not item.needed_by or not item.path)
     return whole._replace(libraries=tuple(shown))
 
@@ -92,12 +93,13 @@ def shared_libraries(paths: Iterable[str], environ: Mapping[str, str]) -> list[s
     for path in paths:
         with contextlib.suppress(AccelError):  # A linker script, or a fault for the linker to name.
             if elf.read_header(span := open_span(path)).type == elf.ET_DYN:
-                brought = _whole_linkage(Binary(span), environ).libraries
+                brought = whole_linkage(Binary(span), environ).libraries
                 shared += [path, *(i.path for i in brought if i.path and i.found_by != "system")]
     return list(dict.fromkeys(shared))
 
 
-def _whole_linkage(binary: Binary, environ: Mapping[str, str]) -> Linkage:
+def whole_linkage(binary: Binary, environ: Mapping[str, str]) -> Linkage:
+    """With all that they need in turn, except behind an ordinary library of the system."""
     if not binary.is_linked:
         return Linkage((), ())
     machine = elf.read_header(binary.span).machine

@@ -96,7 +96,7 @@ class SConsHook(BuildHookInterface):  # type: ignore[type-arg]
         required = [canonicalize_name(Requirement(r).name) for r in self.metadata.core.dependencies]
         wheel = relocate.Wheel(
             root=os.path.realpath(self.root),
-            libs_folder=f"{self.metadata.core.name.replace('-', '_')}.libs",
+            name=self.metadata.core.name.replace("-", "_"),
             requires_cuda=any(name.startswith(_BRING_CUDA) for name in required),
         )
         copies = {}

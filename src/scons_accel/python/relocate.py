@@ -31,8 +31,8 @@ _CUDA12_FOLDERS = {
 class Wheel(NamedTuple):
     root: str
     """The project's folder."""
-    libs_folder: str
-    """Where the project's own shared libraries go."""
+    name: str
+    """The distribution's, as in a file name."""
     requires_cuda: bool
     """Its dependencies bring NVIDIA's wheels."""
 
@@ -41,6 +41,8 @@ class Placed(NamedTuple):
     path: str
     wheel_path: str
     runpath: list[str]
+    renamed: dict[str, str]
+    """The project's libraries that it needs, and their names in the wheel."""
     notes: list[str]
 
 
@@ -95,6 +97,7 @@ def _place(file: Extension, wheel: Wheel) -> tuple[Placed, list[Extension]]:
     outside: list[str] = []
     notes: list[str] = []
     own: list[Extension] = []
+    renamed: dict[str, str] = {}
     tags = dynamic_section(open_span(file.path))
     entries = ":".join(tags.runpath or tags.rpath).split(":")
     origin = os.path.dirname(os.path.realpath(file.path))
@@ -119,8 +122,9 @@ def _place(file: Extension, wheel: Wheel) -> tuple[Placed, list[Extension]]:
         if in_site := _inside(library.path, site_folders()):
             beside.append(os.path.dirname(in_site))
         elif is_own and not library.is_gpu:
-            beside.append(wheel.libs_folder)
-            wheel_path = f"{wheel.libs_folder}/{os.path.basename(library.name)}"
+            beside.append(f"{wheel.name}.libs")
+            renamed[library.name] = _name_in_wheel(library, wheel)
+            wheel_path = f"{wheel.name}.libs/{renamed[library.name]}"
             own.append(Extension(os.path.abspath(library.path), wheel_path, file.cuda_release))
         elif library.found_by != "system":
             outside.append(folder)
@@ -130,7 +134,14 @@ def _place(file: Extension, wheel: Wheel) -> tuple[Placed, list[Extension]]:
             )
     here = os.path.dirname(f"/{file.wheel_path}")
     folders = runpath.relative_folders((here, f"/{folder}") for folder in beside)
-    return Placed(file.path, file.wheel_path, [*folders, *dict.fromkeys(outside)], notes), own
+    folders += dict.fromkeys(outside)
+    return Placed(file.path, file.wheel_path, folders, renamed, notes), own
+
+
+def _name_in_wheel(library: Library, wheel: Wheel) -> str:
+    """A process loads one library of each name, and another wheel may have a libcore.so too."""
+    stem, suffix, version = os.path.basename(library.name).partition(".so")
+    return f"{stem}-{wheel.name}{suffix}{version}"
 
 
 def copy(file: Placed, folder: Path, patchelf: str) -> Path:
@@ -145,10 +156,13 @@ def copy(file: Placed, folder: Path, patchelf: str) -> Path:
         edits.append(["--remove-rpath"])
     # The linker records a library without a soname by the path that it was given.
     by_path = [name for name in dynamic_section(open_span(file.path)).needed if "/" in name]
-    edits += [["--replace-needed", name, os.path.basename(name)] for name in by_path]
+    names = {name: os.path.basename(name) for name in by_path} | file.renamed
+    edits += [["--replace-needed", old, new] for old, new in names.items()]
+    if result.parent.name.endswith(".libs"):
+        edits.append(["--set-soname", result.name])
     for edit in edits:
         if (reply := ask([patchelf, *edit, str(result)], timeout=600)).status:
-            raise AccelError(f"patchelf cannot set the RUNPATH of {file.path}: {reply.complaint}")
+            raise AccelError(f"patchelf cannot edit a copy of {file.path}: {reply.complaint}")
     return result
 
 

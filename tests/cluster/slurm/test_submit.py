@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from slurm_cluster import SCONS
-from support import KERNEL, Project, need
+from support import KERNEL, MAIN, Project, need
 
 ECHO = r"""
 #include <stdio.h>
@@ -134,6 +134,40 @@ def test_without_waiting(slurm_project, cluster):
     script(slurm_project, WAITS)
     number = re.search(r"scancel (\d+)", slurm_project.scons("submit=job", "wait=no").text)[1]
     assert cluster.jobs(states="pending,running") == [number]
+
+
+def test_a_queued_job_never_runs_a_later_build(slurm_project, cluster):
+    def build(main, library):
+        text = f'int part(void), printf(const char*, ...);\nint main() {{ printf("{main} %d", part()); }}'
+        slurm_project.write({"main.c": text, "part.c": f"int part(void) {{ return {library}; }}"})
+        slurm_project.scons()
+
+    def queue():
+        said = slurm_project.scons("submit=it's app", "wait=no", "sbatch=--hold").text
+        return re.search(r"scancel (\d+)", said)[1]
+
+    def output(number, state):
+        cluster.run("scontrol", "release", number)
+        cluster.wait_for_state(state)
+        return (slurm_project / f"it's app-{number}.out").read_text()
+
+    slurm_project.sconstruct("""
+        env.SharedLibrary('part.c')
+        env.Program("it's app", 'main.c', LIBS='part', LIBPATH='.', RPATH=Literal('\\\\$$ORIGIN'))
+    """)
+    build("first", 1)
+    number = queue()
+    build("second", 1)
+    assert output(number, "COMPLETED") == "first 1"
+    number = queue()
+    build("second", 2)
+    assert "libpart.so has changed since this job was submitted" in output(number, "FAILED")
+
+    scons = slurm_project.start(*SCONS, "submit=it's app", "sbatch=--hold")
+    number = scons.expect(r"Job (\d+) is pending")[1]
+    build("third", 2)
+    cluster.run("scontrol", "release", number)
+    assert "it's app has changed" in scons.finish(2)
 
 
 def test_an_array_fails_if_any_task_does(slurm_project):
@@ -314,6 +348,20 @@ def test_code_that_does_not_fit_the_gpus_is_refused(gpu_project, cluster):
     assert "libk.so has only" in text and "gpu_archs=80,90" in text and "gres=gpu:a100:1" in text
     assert cluster.jobs() == before
     assert gpu_project.scons("submit=whole", "gres=none").stdout == "gpu=\n"
+
+
+def test_gpu_code_behind_another_library_gets_a_gpu(gpu_project):
+    """Only NVIDIA's own libraries are taken for the GPU's by their names."""
+    gpu_project.write({"main.c": MAIN, "accel.c": "int accel;"})
+    gpu_project.sconstruct("""
+        env.Replace(LIBPATH='.', LINKFLAGS='-Wl,--no-as-needed', RPATH=Dir('.').abspath)
+        env.SharedLibrary('middle', 'accel.c', LIBS='k')
+        env.SharedLibrary('accel', 'accel.c')
+        env.Program('far', 'main.c', LIBS='middle')
+        env.Program('plain', 'main.c', LIBS='accel')
+    """)
+    assert "--gres=gpu:1" in gpu_project.scons("submit=far", "partition=a100", "script=-").stdout
+    assert "--gres" not in gpu_project.scons("submit=plain", "script=-").stdout
 
 
 def test_a_share_of_a_gpu_is_a_request_for_one(gpu_project):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from scons_accel.binary import elf
 from scons_accel.binary.compat import judge
-from scons_accel.binary.libraries import linkage
+from scons_accel.binary.libraries import whole_linkage
 from scons_accel.binary.reader import Binary, read
 from scons_accel.binary.span import open_span
 from scons_accel.cluster.slurm.options import Options
@@ -21,11 +21,14 @@ class Program:
     def __init__(self, path: str, project: str, environ: Mapping[str, str]) -> None:
         self.path = path
         self.binaries: list[Binary] = []
+        """Those that have device code."""
+        self.own_files: list[str] = []
+        """Those that lie in the project, where a build may replace them."""
         self.uses_gpu = False
         if not open_span(path).startswith(elf.MAGIC):
             return
         program = read(path)
-        libraries = linkage(program, environ).libraries
+        libraries = whole_linkage(program, environ).libraries
         inside = os.path.join(os.path.realpath(project), "")
         own = [
             read(library.path)
@@ -33,6 +36,8 @@ class Program:
             if library.path and not library.is_gpu
             if os.path.realpath(library.path).startswith(inside)
         ]
+        paths = (binary.path for binary in (program, *own))
+        self.own_files = [file for file in paths if os.path.realpath(file).startswith(inside)]
         self.binaries = [binary for binary in (program, *own) if binary.images]
         self.uses_gpu = (
             bool(self.binaries)

@@ -1,5 +1,6 @@
 """The job script."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,14 @@ TUNING = re.compile(r"(G?OMP|NVCOMPILER_ACC)_\w+|ACC_(DEVICE_TYPE|DEVICE_NUM|NUM
 TIMEOUT_STATUS = 124
 
 
+def _check(path: str, checksum: str) -> str:
+    message = f"scons: {path} has changed since this job was submitted. Submit the job again."
+    return (
+        f'[ "$(sha256sum < {shlex.quote(path)})" = "{checksum}  -" ] ||\n'
+        f"    {{ echo {shlex.quote(message)} >&2; exit 1; }}"
+    )
+
+
 class Script(NamedTuple):
     options: Options
     command: Sequence[str]
@@ -23,6 +32,8 @@ class Script(NamedTuple):
     module_lines: Sequence[str]
     variables: Mapping[str, str]
     timeout: float = 0
+    checksums: Sequence[tuple[str, str]] = ()
+    """Files, each with the SHA-256 that it must still have when the job starts."""
 
     def text(self) -> str:
         exports = [f"export {name}={shlex.quote(text)}" for name, text in self.variables.items()]
@@ -31,7 +42,7 @@ class Script(NamedTuple):
         limit = ["timeout", "--kill-after=3", f"{self.timeout:g}"] if self.timeout else []
         paragraphs = [
             ["#!/bin/bash", MARK, *(directive(*option) for option in options)],
-            ["set -e", *self.module_lines, *exports],
+            ["set -e", *itertools.starmap(_check, self.checksums), *self.module_lines, *exports],
             [" ".join(["exec", *limit, *self._launcher(), shlex.join(self.command)])],
         ]
         return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"

@@ -15,6 +15,7 @@ from scons_accel.cluster.slurm import (
     gpu_request,
     options,
     partitions,
+    pinning,
     script,
     states,
 )
@@ -67,6 +68,7 @@ class Submission:
 
         given = self._with_defaults(job.options, cwd, os.path.basename(path))
         program = gpu_request.Program(path, job.project, self._environ)
+        self._own_files = program.own_files
         self._nodes: list[partitions.Nodes] = []
         where = [f"--clusters={given['clusters']}"] if given.get("clusters") else []
         where += [f"--nodes={given['nodelist']}"] if given.get("nodelist") else []
@@ -128,10 +130,12 @@ class Submission:
                     "Name a file in a folder of yours: output=job.out",
                 )
 
-    def _submit(self) -> batch.BatchJob:
+    def _submit(self, *, wait: bool = True) -> batch.BatchJob:
+        """The script that is kept is for running the job again, so it is not pinned."""
         self.make_folders()
+        pinned = pinning.pinned(self.script, self._own_files, copy_program=not wait)
         try:
-            job = batch.submit(self.script, self._environ)
+            job = batch.submit(pinned, self._environ)
         except batch.Rejected as error:
             advice = gpu_request.advice(self.script.options, self._nodes)
             raise AccelError(*error.args, advice) from None
@@ -151,7 +155,7 @@ class Submission:
     def run(self, slots: Slots, *, wait: bool = True) -> str:
         """The file that has its output. An AccelError unless the job succeeded, or is queued."""
         output = Output(self.script.options)
-        job = self._submit()
+        job = self._submit(wait=wait)
         log = output.name(job.number)
         say(f"Submitted job {job.number}. Its output goes to {_shown(log)}")
         if not wait:

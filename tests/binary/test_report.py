@@ -164,6 +164,7 @@ def test_libraries_resolve_as_the_loader_does(samples, run, tmp_path, tags):
 
 def test_a_terminal_gets_colour(samples, project):
     reader, writer = pty.openpty()
+    project.environ["TERM"] = "xterm"
     command = [sys.executable, "-m", "scons_accel", "inspect", samples["kernels.cubin"]]
     subprocess.run(command, stdout=writer, env=project.environ, check=True)
     assert b"\x1b[36msm_90a" in os.read(reader, 65536)

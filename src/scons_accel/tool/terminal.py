@@ -48,7 +48,7 @@ class Terminal:
         self._roots, self._ahead = list(targets), None
 
     def _count(self, starting: Node) -> str:
-        """Such as `[3/17]`. The steps are listed at the first one, so a no-op build pays nothing."""
+        """Such as `[3/17]`. The first step lists them all, so a no-op build pays nothing."""
         if self._ahead is None:
             self._ahead = _steps(self._roots)
             self._total = len(self._ahead)

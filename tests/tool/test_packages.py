@@ -56,7 +56,7 @@ def test_cmake_runs_only_when_its_answer_may_change(project):
     def config(prefix, value):
         text = f"""
             add_library(toy::toy INTERFACE IMPORTED)
-            set_property(TARGET toy::toy PROPERTY INTERFACE_COMPILE_DEFINITIONS [[TEXT="{value}"]])
+            set_property(TARGET toy::toy PROPERTY INTERFACE_COMPILE_DEFINITIONS "TEXT=\\"{value}\\"")
         """
         project.write({f"../{prefix}/lib/cmake/toy/toyConfig.cmake": text})
 
@@ -79,6 +79,10 @@ def test_cmake_runs_only_when_its_answer_may_change(project):
     assert built() == ("edited", 2)
     config("first one", "hides it")
     assert built() == ("hides it", 3)
+    config("first one", "$ENV{TOYKIND}")
+    for kind, runs in (("fast", 4), ("exact", 5), ("exact", 5), ("fast", 5)):
+        project.environ["TOYKIND"] = kind
+        assert built() == (kind, runs)
 
 
 def test_a_changed_archive_or_pc_file_is_seen(project):

@@ -1,7 +1,8 @@
 """Asking CMake for a package: it configures probe.cmake, and tells the flags through its file API.
 
 An answer is kept while nothing has changed in the files that CMake read, the libraries that it
-named, the folders in which a config could appear, and the variables that steer the search.
+named, the folders in which a config could appear, the variables that steer the search, and those
+that the files mention.
 """
 
 import json
@@ -16,6 +17,7 @@ from typing import Any
 from scons_accel import lazy
 from scons_accel.errors import AccelError
 from scons_accel.system.cache import remembered
+from scons_accel.system.digests import digest
 from scons_accel.system.files import listing, read_text
 from scons_accel.system.process import ask
 from scons_accel.system.programs import which
@@ -24,6 +26,8 @@ from scons_accel.toolchain.packages.package import Package, Query, joined
 
 _PROBE = Path(__file__).with_name("probe.cmake")
 _STEERS_SEARCH = re.compile(r"PATH|CMAKE_\w+_PATH|PKG_CONFIG\w*|\w+_(ROOT|DIR|HOME)")
+# $ENV{MKLROOT}  |  HINTS ENV TBBROOT
+_READS_VARIABLE = re.compile(r"\bENV(?:\{|\s+)(\w+)")
 _OF_THE_SESSION = ("XDG_", "SLURM_")
 # These would put the shell's own flags or choices into the answer.
 _LEFT_OUT = re.compile(r"(C|CXX|LD)FLAGS|CMAKE_(?!\w+_PATH$)\w+")
@@ -46,10 +50,19 @@ def find(query: Query, definitions: Mapping[str, str]) -> Package:
         for name, value in query.environ.items()
         if _STEERS_SEARCH.fullmatch(name) and not name.startswith(_OF_THE_SESSION)
     }
-    answer = remembered(["cmake", argv, variables], lambda: _ask(argv, query))
+    key = ["cmake package", argv, variables]
+    while True:  # Only an answer tells which other variables matter. If they differ, ask again.
+        answer, names, values = remembered(key, lambda: _ask(argv, query))
+        if values == (current := _values(names, query)):
+            break
+        key.append(current)
     if isinstance(answer, str):
         raise AccelError(answer)
     return Package(query.name, *answer)
+
+
+def _values(names: Sequence[str], query: Query) -> str:
+    return digest([query.environ.get(name) for name in names if not _LEFT_OUT.fullmatch(name)])
 
 
 def _ask(argv: Sequence[str], query: Query) -> tuple[Any, list[str]]:
@@ -70,11 +83,13 @@ def _ask(argv: Sequence[str], query: Query) -> tuple[Any, list[str]]:
         read = [path for path in inputs if os.path.isabs(path) and not path.startswith(scratch)]
         files = [argv[0], str(_PROBE), *read, *map(os.path.dirname, read)]
         files += _places(query, told["prefixes"].splitlines())
+        names = sorted({name for path in read for name in _READS_VARIABLE.findall(read_text(path))})
+        mentioned = names, _values(names, query)
         if "fault" in told:
-            return " ".join(told["fault"].split()), files
+            return [" ".join(told["fault"].split()), *mentioned], files
         flags, words = _flags(_reply(build, "target-probe"))
     files += [word for word in words if os.path.isabs(word)]
-    return [told["version"], told["config"], flags, words], files
+    return [[told["version"], told["config"], flags, words], *mentioned], files
 
 
 def _reply(build: Path, kind: str) -> Any:

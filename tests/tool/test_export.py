@@ -76,6 +76,21 @@ def test_others_can_use_it(project, kind):
         project.run(project / "own")
 
 
+def test_the_static_package_is_static_beside_a_shared_one(project):
+    project.write(
+        {"a.c": "int a(void) { return 0; }\n", "main.c": "int a(void);\nint main() { return a(); }"}
+    )
+    project.sconstruct("""
+        env.ExportLibrary(env.SharedLibrary('a.c'))
+        env.ExportLibrary(env.StaticLibrary('a.c'), name='a_static')
+    """)
+    project.scons("install", "prefix=prefix")
+    asked = (need("pkg-config"), "--libs", "a_static")
+    flags = project.run(*asked, PKG_CONFIG_PATH=project / "prefix/lib/pkgconfig").stdout
+    project.run("gcc", "main.c", "-o", "app", *shlex.split(flags))
+    assert "liba.so" not in dynamic(project / "app").needed
+
+
 def test_offload_code_is_exported_only_in_a_shared_library(project):
     loop = "#pragma acc parallel loop copyout(p[:9])\nfor (int i = 0; i < 9; i++) p[i] = i;"
     project.write({"a.c": f"void fill(int* p) {{\n{loop}\n}}"})

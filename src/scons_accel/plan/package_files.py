@@ -79,8 +79,7 @@ def pkg_config(package: Description) -> str:
     def escaped(words: Sequence[str]) -> list[str]:
         return [re.sub(r"""([\s\\"'#])""", r"\\\1", word) for word in words]
 
-    names = [re.sub(r"^lib(.+)\.(a|so)$|(.+)", _link_option, file) for file in package.libraries]
-    own, *others = escaped(names)
+    own, *others = escaped(list(map(_link_option, package.libraries)))
     libs = [
         "-L${libdir}",
         own,
@@ -99,8 +98,10 @@ def pkg_config(package: Description) -> str:
     )
 
 
-def _link_option(match: re.Match[str]) -> str:
-    return f"-l{match[1]}" if match[1] else f"-l:{match[0]}"
+def _link_option(file: str) -> str:
+    """An archive goes by its whole name: -lNAME would take a shared library that lies beside it."""
+    shared = re.fullmatch(r"lib(.+)\.so", file)
+    return f"-l{shared[1]}" if shared else f"-l:{file}"
 
 
 def cmake_config(package: Description) -> str:

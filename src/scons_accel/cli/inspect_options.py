@@ -68,7 +68,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         prog="scons-accel inspect",
         usage="%(prog)s [OPTION...] FILE...",
         description="Show the GPU code in programs, libraries, wheels, objects, cubins and PTX.",
-        epilog="Exits 0 for yes, 1 for no and 2 for bad input.",
+        epilog="Exits 0 for yes, 1 for no, and 2 for bad input or if it cannot tell.",
         allow_abbrev=False,
     )
     parser.add_argument("files", nargs="*", metavar="FILE", help=argparse.SUPPRESS)

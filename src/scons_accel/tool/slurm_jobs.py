@@ -206,8 +206,13 @@ def _builder() -> Any:
 
 
 def _libraries(result: Node, env: Env, path: object) -> list[Node]:
-    """A program stays the same when a shared library of the project changes. Results do not."""
-    return shared_libraries(result.sources[0].disambiguate())
+    """A program stays the same when a shared library of the project changes. Results do not.
+
+    Programs among the inputs count too, since a wrapper script may start them.
+    """
+    first, *inputs = declared_children(result)
+    programs = [n for n in inputs if n.has_builder() and n.builder.get_name(n.env) == "Program"]
+    return [lib for node in (first, *programs) for lib in shared_libraries(node.disambiguate())]
 
 
 def shared_libraries(program: Node) -> list[Node]:

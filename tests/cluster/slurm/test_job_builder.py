@@ -53,6 +53,18 @@ def test_results_are_made_when_asked_for_and_remade_when_out_of_date(study):
     assert jobs_of(study, "results/plot") == 1 and plot.read_text() == "9\n"
 
 
+def test_a_library_of_a_program_that_a_wrapper_starts_counts_too(study):
+    study.write({"wrapper": '#!/bin/sh\nexec ./simulate "in put" "$1"\n'})
+    (study / "wrapper").chmod(0o755)
+    job = "env.SlurmJob('wrapped', ['wrapper', program], SLURM_ARGS='$TARGET')"
+    study.sconstruct(f"{PROJECT}    {job}")
+    for factor in 2, 3:
+        study.write({"factor.c": f"int factor(void) {{ return {factor}; }}"})
+        assert jobs_of(study, "wrapped") == 1
+        assert (study / "wrapped").read_text() == f"{5 * factor}\n"
+    assert jobs_of(study, "wrapped") == 0
+
+
 def test_what_a_failed_job_wrote_never_passes_for_its_result(study):
     study.scons("study")
     study.write({"in put": "-1"})

@@ -23,7 +23,7 @@ def compile_cases(tmp_path_factory, shared_cache):
         project = Project(tmp_path_factory.mktemp("cases"), shared_cache)
         marked = (f'# 1 "{case}"\n{text}\n' for case, text in cases.items())
         project.write({name: head + "".join(marked)})
-        project.sconstruct(f"env.Object('{name}')")
+        project.sconstruct(f"env.Object('{name}', F90FLAGS=['-fcray-pointer'])")
         said = defaultdict(Said)
         for case, text in re.findall(r"(?m)^(\w+):\d+: (.*)", project.scons(status=status).stderr):
             if "OpenACC loop is" not in text:

@@ -61,6 +61,29 @@ double sum(const double *x, int n) {
   return s;
 }
 
+#pragma acc routine vector
+double row_sum(const double *row) {
+  double sum = 0;
+#pragma acc loop vector
+  for (int j = 0; j < M; j++) sum += row[j];
+  return sum;
+}
+
+#pragma acc routine worker
+double reversed(const double *row, int at) {
+  double copy[M], largest = 0;
+#pragma acc loop
+  for (int j = 0; j < M; j++) copy[M - 1 - j] = row[j];
+#pragma acc loop
+  for (int j = 0; j < M; j++) largest = std::max(largest, row[j] + j);
+  return copy[at] + largest;
+}
+
+void scale(double *y, const double &factor) {
+#pragma acc kernels
+  for (int i = 0; i < N; i++) y[i] *= factor;
+}
+
 int main(int argc, char **argv) {
   double *x = new double[N], *y = new double[N](), result = 0;
   for (int i = 0; i < N; i++) x[i] = i % 17;
@@ -156,6 +179,27 @@ int main(int argc, char **argv) {
     limit = 100;
 #pragma acc kernels copy(y[0:N])
     for (int i = 0; i < limit; i++) y[i] = limit;
+    result = sum(y, N);
+  } else if (form == "routine") {
+#pragma acc parallel loop gang copy(y[0:N])
+    for (int i = 0; i < N; i++) y[i] = row_sum(grid[i]);
+    result = sum(y, N);
+  } else if (form == "routine-array") {
+#pragma acc parallel loop gang copy(y[0:N])
+    for (int i = 0; i < N; i++) y[i] = reversed(grid[i], i % M);
+    result = sum(y, N);
+  } else if (form == "walking") {
+#pragma acc parallel loop copyin(x[0:N])
+    for (double *p = x; p < x + N; p++) result += *p;
+  } else if (form == "scaled") {
+    scale(x, 2);
+    scale(x, x[3]);
+    result = sum(x, N);
+  } else if (form == "self") {
+    for (int k = 0; k < 2; k++) {
+#pragma acc parallel loop self(k)
+      for (int i = 0; i < N; i++) y[i] += x[i];
+    }
     result = sum(y, N);
   } else if (form == "threads") {
 #pragma omp parallel for num_threads(4) reduction(+ : result)

@@ -27,6 +27,27 @@ contains
     end do
   end function
 
+  function column_sum(column, n) result(total)
+    !$acc routine vector
+    integer :: n, i
+    real(8) :: column(n), total
+    total = 0
+    !$acc loop vector
+    do i = 1, n
+      total = total + column(i)
+    end do
+  end function
+
+  subroutine add_column(column, n, total)
+    !$acc routine vector
+    integer :: n, i
+    real(8) :: column(n), total
+    !$acc loop
+    do i = 1, n
+      total = total + column(i)
+    end do
+  end subroutine
+
   subroutine constant(a, value)
     real(8) :: a(:, :), value
     !$acc kernels
@@ -61,7 +82,7 @@ end module
 program main
   use forms
   character(20) :: form
-  real(8) :: a(333, 77), result = 5
+  real(8) :: a(333, 77), result = 5, sums(77) = 1
   complex(8) :: z = (1, 1)
   logical :: any = .false.
   a = reshape([(mod(i, 13), i = 1, size(a))], shape(a))
@@ -76,6 +97,18 @@ program main
   case ('branches')
     call branches(a, 333, 77, 1)
     call branches(a, 333, 77, 2)
+  case ('routine')
+    !$acc parallel loop gang
+    do j = 1, 77
+      sums(j) = column_sum(a(:, j), 333)
+    end do
+    result = sum(sums)
+  case ('routine_argument')
+    !$acc parallel loop gang
+    do j = 1, 77
+      call add_column(a(:, j), 333, sums(j))
+    end do
+    result = sum(sums)
   case ('complex')
     !$acc kernels
     do i = 1, 333

@@ -166,6 +166,14 @@ REPAIRED = {
     ),
     "size": (parallel(f"{I_LOOP} table[i] = 1;", "gang vector(128)"), "read vector(128) as vector"),
     "tile": (parallel(f"{NEST} grid[i][j] = 1;", "tile(32,32)"), "read tile(32,32) as collapse(2)"),
+    "on_the_host": (
+        parallel(f"{I_LOOP} table[i] = 1;", "if(m) self(n < 9)"),
+        "read self(n < 9) as if((m) && !(n < 9))",
+    ),
+    "walking": (
+        parallel("for (real *at = table; at < table + n; at++) s += *at;", result="s"),
+        "added reduction(+:s)",
+    ),
     "length": (
         "#pragma acc enter data create(p[n])\nreturn 0;",
         "warning: create(p[n]) is one element. For that many, write p[0:n].",
@@ -262,6 +270,35 @@ def test_what_would_be_wrong_stops_the_build(compile_cases, name):
     assert all(text.startswith("error: ") for text in said.values())
 
 
+def routine(level, name, text):
+    head = f"double {name}({ARGUMENTS}) {{ double s = 0, row[8];"
+    return f"#pragma acc routine {level}\n{head}\n#pragma acc loop {text}\nreturn s; }}"
+
+
+def test_the_loops_of_a_routine_are_checked(compile_cases, name):
+    loops = {
+        "summed": f"\n{I_LOOP} s += x[i];",
+        "nested": f"worker\n{I_LOOP}\n#pragma acc loop vector\nfor (int j = 0; j < m; j++) s += j;",
+        "element": f"vector\n{I_LOOP} y[0] += x[i];",
+        "local_array": "vector\nfor (int i = 0; i < 8; i++) row[i] = x[i];\ns = row[m];",
+        "in_order": f"seq\n{I_LOOP} y[i] = s += x[i];",
+        "correct": f"\n{I_LOOP} {{ real t = x[i]; y[i] = t; }}",
+    }
+    cases = {case: routine("worker", case, text) for case, text in loops.items()}
+    assert compile_cases(name, HEAD, cases) == {
+        "summed": "added reduction(+:s)",
+        "nested": "added reduction(+:s)\nadded reduction(+:s)",
+        "element": "made this loop seq, since each iteration updates the same element of y",
+        "local_array": "made this loop seq, since GCC would give each of its threads a copy of row",
+    }
+    cases = {
+        "prefix": routine("vector", "prefix", f"vector\n{I_LOOP} y[i] = s += x[i];"),
+        "each_gang": routine("gang", "each_gang", f"gang\n{I_LOOP} s += x[i];"),
+    }
+    said = compile_cases(name, HEAD, cases, status=2)
+    assert "s carries a value" in said["prefix"] and not said["each_gang"]
+
+
 def test_an_array_parameter_has_its_declared_extent(compile_cases):
     region = (
         "\n#pragma acc parallel loop copy(a)\nfor (int i = 0; i < n; i++) a[i][index_of[i]] = 1; }"
@@ -294,6 +331,9 @@ def test_classes_templates_and_references(compile_cases):
         "for (int i = 0; i < n; i++) y[i] = twice(x[i]); }",
         "walking": "void w(float *x, float *y) {\n#pragma acc parallel loop deviceptr(x)\n"
         "for (float *p = x; p < x + 9; p++) *p = y[0]; }",
+        "iterator": "int t(std::vector<int> &v) { int s = 0;\n#pragma acc parallel loop\n"
+        "for (auto it = v.begin(); it < v.end(); ++it) s += 2; return s; }",
+        "scaled": f"void s(int n, double *y, const double &a) {{{loop} y[i] *= a; }}",
         "lambda": f"void m(int n, float *y) {{ [=] {{ auto z = y;{loop} z[i] = 0; }}(); }}",
         "text": 'const char *text = R"(\n#pragma acc loop device_type(nvidia)\n)";',
     }
@@ -303,7 +343,9 @@ def test_classes_templates_and_references(compile_cases):
     assert said["member"].is_parallel and "copyin(this[0:1]) copy(y[0:n])" in said["member"]
     assert "s is a reference" in said["reference"]
     assert said["constant"] == "added copyin(x[0:n]) copy(y[0:n])"
-    assert "cannot be checked" in said["walking"] and "no data clause covers y" in said["walking"]
+    assert "no data clause covers y" in said["walking"] and "warning" not in said["walking"]
+    assert "added reduction(+:s)" in said["iterator"]
+    assert said["scaled"].is_parallel and "if its arrays do not overlap" in said["scaled"]
     assert said["lambda"].is_parallel
     assert "one GPU thread" in said["operators"] and "one GPU thread" in said["vector"]
     assert not said["unused"] and not said["text"]

@@ -20,7 +20,10 @@ real, target :: y(n)
 real, pointer :: p(:), q(:)
 type(cell) :: c(n)
 logical :: all_positive
-equivalence (e(2), f(1))
+real :: third, cray(9)
+real, target :: element
+equivalence (e(2), f(1)), (e(3), third)
+pointer (address, cray)
 """
 NEST = "do j = 1, m\ndo i = 1, n\n{}\nend do\nend do"
 LOOP = "do i = 1, n\n{}\nend do"
@@ -28,7 +31,7 @@ LOOP = "do i = 1, n\n{}\nend do"
 
 def routines(cases):
     return {
-        name: f"subroutine f_{name}(n, m, a, b, x, y, p, q, c, s)\n{DECLARATIONS}{text}\nend"
+        name: f"subroutine f_{name}(n, m, a, b, x, y, p, q, c, s, element)\n{DECLARATIONS}{text}\nend"
         for name, (text, _) in cases.items()
     }
 
@@ -82,6 +85,13 @@ MADE_PARALLEL = {
         kernels("!$acc loop device_type(nvidia) gang worker(8)\n" + LOOP.format("x(i) = 1")),
         "dropped device_type",
     ),
+    "associated_limit": (
+        "associate (u => x, last => n)\n"
+        + kernels("do i = 1, last\nu(i) = 0\nend do")
+        + "\nend associate",
+        "shown",
+    ),
+    "on_the_host": (kernels(LOOP.format("x(i) = 0"), "self(n < 9)"), "as if(.not.(n < 9))"),
     "blocked": (
         "associate (u => field)\n" + kernels(NEST.format("a(i, j) = u(i, j)")) + "\nend associate",
         "shown",
@@ -91,6 +101,9 @@ LEFT_SERIAL = {
     "recurrence": (kernels(NEST.format("a(i, j) = a(i, j - 1)")), "the same element of a"),
     "pointers": (kernels(LOOP.format("p(i) = y(i)")), "p and y may overlap"),
     "equivalenced": (kernels("do i = 1, 8\ne(i) = f(i)\nend do"), "e and f may overlap"),
+    "equivalenced_scalar": (kernels(LOOP.format("e(i) = third + 1")), "e and third may overlap"),
+    "target_scalar": (kernels(LOOP.format("p(i) = element + 1")), "p and element may overlap"),
+    "cray": (kernels(LOOP.format("cray(i) = x(i)")), "cray and x may overlap"),
     "associated": (
         "associate (u => x)\n" + kernels(LOOP.format("x(i) = u(i + 1)")) + "\nend associate",
         "may overlap",
@@ -122,7 +135,21 @@ LEFT_SERIAL = {
     ),
     "arrays": (kernels("where (a > 0)\na = s\nend where"), "array assignments"),
 }
+ROUTINE = "!$acc routine vector\n!$acc loop\n"
+IN_ROUTINES = {
+    "summed": (ROUTINE + LOOP.format("s = s + x(i)"), "added reduction(+:s)"),
+    "argument": (ROUTINE + LOOP.format("t = i\ny(i) = t"), ""),
+    "local_array": (
+        f"real :: row(n)\n{ROUTINE}{LOOP.format('row(i) = i')}\ns = row(m)",
+        "made this loop seq, since GCC would give each of its threads a copy of row",
+    ),
+}
 REFUSED = {
+    "associate": (
+        f"associate (w => t)\n!$acc parallel loop\n{LOOP.format('x(i) = w')}\nend associate",
+        "w is an associate name",
+    ),
+    "routine": (ROUTINE + LOOP.format("s = s + x(i)\ny(i) = s"), "s carries a value"),
     "prefix": (
         "!$acc parallel loop\n" + LOOP.format("s = s + x(i)\ny(i) = s"),
         "add reduction(+:s)",
@@ -133,7 +160,7 @@ REFUSED = {
 
 @pytest.fixture(scope="module")
 def said(compile_cases):
-    return compile_cases("a.f90", HEAD, routines(MADE_PARALLEL | LEFT_SERIAL))
+    return compile_cases("a.f90", HEAD, routines(MADE_PARALLEL | LEFT_SERIAL | IN_ROUTINES))
 
 
 def test_independent_nests_are_made_parallel(said):
@@ -152,6 +179,12 @@ def test_other_nests_stay_serial_and_say_why(said):
         if why not in said[case] or "loop parallel:" in said[case]
     }
     assert not missed
+
+
+def test_the_loops_of_a_routine_are_repaired(said):
+    assert {case: said[case] for case in IN_ROUTINES} == {
+        case: text for case, (_, text) in IN_ROUTINES.items()
+    }
 
 
 def test_arguments_that_kernels_only_read_are_not_copied_back(said):

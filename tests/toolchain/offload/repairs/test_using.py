@@ -90,6 +90,11 @@ def test_with_repairs_off_a_wrong_result_is_refused_and_the_rest_is_warned_of(pr
     project.scons()
     said = project.scons("acc_repair=off", status=2).stderr
     assert "a.c:6: error:" in said and "would have added reduction(+:s)" in said
+    project.write({"a.c": SUM.replace("async(1)", "reduction(+:s) tile(32)").encode("latin-1")})
+    assert (
+        "would have read tile(32) as collapse(1)"
+        in project.scons("acc_repair=off", status=2).stderr
+    )
     project.write({"a.c": SUM.replace("async(1)", "reduction(+:s)").encode("latin-1")})
     project.sconstruct("env.Object('a.c', ACC_REPAIR=False)")
     said = project.scons().stderr

@@ -45,7 +45,7 @@ def read(source: Preprocessed, *, is_c: bool, dump: Callable[[bytes], tuple[str,
         elif directive.construct in COMPUTE:
             unit.unreadable(directive)
     types = Types(is_c=is_c)
-    for reading in (Unit([], []), unit):
+    for reading in (Unit(unit.directives, []), unit):
         for function, directives in functions.items():
             scope = Scope(function)
             expressions = Expressions(scope, types, type_names, is_c=is_c)
@@ -161,7 +161,8 @@ class _Function:
 
     def _construct(self, directive: Directive, node: Node) -> list[Statement]:
         place = directive.place._replace(end=node.end_byte)
-        if directive.construct in COMPUTE and not self._is_in_region:
+        is_in_routine = directive.name == "loop" and self._unit.routine_levels
+        if (directive.construct in COMPUTE or is_in_routine) and not self._is_in_region:
             return self._region(directive, node, place)
         if directive.name in ("data", "host_data"):
             reads = self._clauses(directive, Site(directive.place.start, "statement"))
@@ -173,6 +174,8 @@ class _Function:
 
     def _directed(self, directive: Directive, node: Node, place: Place) -> list[Statement]:
         body = self._statements(node)
+        if directive.is_loop and self._is_in_region and (loop := _uncounted(body)):
+            body, loop.place = [loop], place
         if len(body) == 1 and body[0].place:
             body[0].place = place
         if directive.is_loop and len(body) == 1 and isinstance(body[0], tree.Loop):
@@ -193,7 +196,7 @@ class _Function:
         else:
             body = self._statements(node)
         self._is_in_region = False
-        is_read = is_reached and not node.has_error and not directive.find("self")
+        is_read = is_reached and not node.has_error
         # A template may have no instance.
         if (is_reached or self._expressions.has_errors) and not (
             is_read and self._are_loops_counted
@@ -299,6 +302,21 @@ class _Function:
             loop.declares = declares
             return [loop]
         return [*first, tree.Repeat([*tests, *updates], [block])]
+
+
+def _uncounted(statements: Sequence[Statement]) -> tree.Loop | None:
+    """A `for` over pointers or iterators. Its loop directive says that it has an index."""
+    kinds = [type(each) for each in statements]
+    if kinds not in ([tree.Evaluate, tree.Repeat], [tree.Declare, tree.Evaluate, tree.Repeat]):
+        return None
+    (start,), repeat = statements[-2].expressions, statements[-1]
+    if start.operator != "=" or not (index := start.operands[0].variable):
+        return None
+    controls = (part.variable for each in repeat.expressions for part in each.walk())
+    (limit,) = tree.reading(each for each in controls if each and each is not index).expressions
+    declares = kinds[0] is tree.Declare
+    bounds = [start.operands[1], limit]
+    return tree.Loop(bounds, repeat.blocks, variable=index, step=0, declares=declares)
 
 
 def _counted(

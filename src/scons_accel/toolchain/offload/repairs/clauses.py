@@ -1,6 +1,7 @@
 """Clauses that NVIDIA's compilers read in another way than GCC does, or that only they accept."""
 
 from scons_accel.toolchain.offload.repairs.directive import (
+    COMPUTE,
     COPYING,
     LEVELS,
     MAPPING,
@@ -28,8 +29,8 @@ def repair_clauses(unit: Unit) -> None:
             unit.repaired(directive, "kept the clauses for NVIDIA GPUs, and dropped device_type")
         if directive.is_loop and directive.construct != "kernels":
             _drop_sizes(directive, unit)
-        if directive.is_loop and not directive.find("collapse"):
-            _collapse_tiles(directive, unit)
+        if directive.construct in COMPUTE:
+            _self_as_if(directive, unit)
         for at, clause in enumerate(directive.clauses):
             if clause.name in (*MAPPING, "delete", *_UPDATES) and clause.argument:
                 items = [_meant(item, clause, directive, unit, whole) for item in clause.items]
@@ -65,13 +66,23 @@ def _drop_sizes(directive: Directive, unit: Unit) -> None:
             unit.repaired(directive, f"read {clause} as {clause.name}")
 
 
-def _collapse_tiles(directive: Directive, unit: Unit) -> None:
+def _self_as_if(directive: Directive, unit: Unit) -> None:
+    """Both send a region to the host. GCC 12 has only `if`, which is also what guard.py sets."""
+    negation, both, true = (".not.", " .and. ", ".true.") if unit.is_fortran else ("!", " && ", "1")
+    for clause in directive.find("self"):
+        conditions = [f"({each.argument})" for each in directive.find("if")]
+        conditions.append(f"{negation}({clause.argument or true})")
+        directive.remove("self", "if")
+        unit.repaired(directive, f"read {clause} as {directive.add('if', both.join(conditions))}")
+
+
+def collapse_tiles(unit: Unit) -> None:
     """On the GPU, GCC can leave out iterations of the last tiles. Tiles change no result."""
-    for tile in directive.find("tile"):
-        directive.remove("tile")
-        unit.repaired(
-            directive, f"read {tile} as {directive.add('collapse', str(len(tile.items)))}"
-        )
+    for directive in unit.directives:
+        for tile in () if directive.find("collapse") else directive.find("tile"):
+            directive.remove("tile")
+            collapse = directive.add("collapse", str(len(tile.items)))
+            unit.repaired(directive, f"read {tile} as {collapse}")
 
 
 def _meant(item: str, clause: Clause, directive: Directive, unit: Unit, whole: set[str]) -> str:

@@ -1,5 +1,6 @@
 """Whether two iterations of a loop can touch the same element, where one of them writes it."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,12 +58,29 @@ def judge(loop: tree.Loop, accesses: Sequence[Access]) -> Verdict:
                     may_overlap[write.base, other.base] = write, other
             elif not any(_differences(loop, write, other)):
                 return Verdict(f"two iterations may use the same element of {name}")
+    aliases = list(_aliased_scalars(loop))
+    for alias, other in itertools.product(aliases, (*aliases, *distinct.values())):
+        is_apart = other is alias or other.root.storage == "restrict" or lie_apart(alias, other)
+        if (alias.is_written or other.is_written) and not is_apart:
+            may_overlap.setdefault((other.base, alias.base), (other, alias))
     return Verdict("", (*may_overlap.values(),))
+
+
+def _aliased_scalars(loop: tree.Loop) -> Iterator[Access]:
+    """Those that may be an element of an array, as a C++ reference or an equivalence may be."""
+    flow = flow_of(loop.body)
+    for variable in flow.read | flow.written:
+        is_outer = variable is not loop.variable and variable not in flow.declared
+        if is_outer and variable.type.kind in tree.NUMBERS and variable.storage == "any":
+            name = tree.name_of(variable)
+            yield Access(variable, name, (), (), variable in flow.written, False, loop)
 
 
 def lie_apart(a: Access, b: Access) -> bool:
     """Whether the rules of the language keep two arrays from overlapping."""
     kinds = {each.root.storage if each.is_direct else "any" for each in (a, b)}
+    if "cray" in kinds:
+        return False
     return "own" in kinds or kinds == {"target"} or ("restrict" in kinds and "any" not in kinds)
 
 

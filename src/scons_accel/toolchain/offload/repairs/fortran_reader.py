@@ -13,7 +13,7 @@ copy in which numbered `stop` statements stand for the directives and for lines.
 import dataclasses
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from scons_accel.toolchain.offload.repairs import fortran_symbols, tree
 from scons_accel.toolchain.offload.repairs.directive import COMPUTE, Directive
@@ -32,6 +32,8 @@ _LINE = re.compile(r"(\d*)\s*(.*)")
 _DO = re.compile(r"DO\s+(\d*)\s*(?:(WHILE|CONCURRENT)|(\S+?)=)(.*)")
 _DECLARATION = re.compile(r"[a-z]|Array spec|Formal |Equivalence|Generic |Procedure |Operator |\(")
 _MAY_JUMP = re.compile(r"^GOTO|^IF .*\d, \d+, \d+$|\b(?:ERR|END|EOR)=|\*\d")
+#     ASSOCIATE  first = solve:x(1) next = (+ solve:k 1)
+_NAME_FOR_VARIABLE = re.compile(r"([\w$]+) = [\w$@.]+:")
 _CLOSERS = ("END", "ELSE", "CASE", "CONTAINS", "Namespace")
 _REGION_ENDS = [f"end {name}" for name in COMPUTE]
 _CONTAINERS = ("SELECT", "WHERE", "FORALL")
@@ -45,7 +47,8 @@ def read(source: FortranText, dump: Callable[[str], str]) -> Unit:
     """`dump` gives `-fdump-fortran-original` of a text."""
     unit = Unit(list(source.directives), [], is_fortran=True)
     regions = [each for each in unit.directives if each.construct in COMPUTE]
-    if not regions:
+    loops = [each for each in unit.directives if each.name == "loop" and unit.routine_levels]
+    if not regions and not loops:
         return unit
     text = dump(source.marked())
     components, hosts = fortran_symbols.components(text), list[tuple[int, Symbols]]()
@@ -62,16 +65,18 @@ def read(source: FortranText, dump: Callable[[str], str]) -> Unit:
                 symbols.find(name)
             continue
         try:
-            body = _Procedure(source, symbols, components, code).read()
+            body = _Procedure(source, symbols, components, code, loops).read()
         except _Mismatch:
             continue
         is_program = re.search(r"attributes: \(PROGRAM", declarations)
-        for variable in () if is_program else flow_of(body).exposed & symbols.saved:
+        # A routine can save no variable.
+        is_routine = any(isinstance(it, tree.Region) and it.is_in_routine for it in tree.walk(body))
+        for variable in () if is_program or is_routine else flow_of(body).exposed & symbols.saved:
             variable.is_local = False
         unit.functions.append(body)
-    read_regions = (it for body in unit.functions for it in tree.walk(body))
-    seen = {each.directive for each in read_regions if isinstance(each, tree.Region)}
-    for directive in regions:
+    statements = (it for body in unit.functions for it in tree.walk(body))
+    seen = {each.directive for each in statements if isinstance(each, tree.Region | tree.Loop)}
+    for directive in [it for it in regions if it not in seen] or loops:
         if directive not in seen:
             unit.unreadable(directive)
     return unit
@@ -84,7 +89,10 @@ class _Procedure:
         symbols: Symbols,
         components: dict[str, fortran_symbols.Declared],
         code: str,
+        loops: Collection[Directive],
     ) -> None:
+        """`loops` are the directives to check even outside a compute construct."""
+        self._loops = loops
         self._source, self._symbols, self._components = source, symbols, components
         self._lines = deque(_lines(code))
         jumps = (text for _, text in self._lines if _MAY_JUMP.search(text))
@@ -201,12 +209,18 @@ class _Procedure:
 
     def _scoped(self, selectors: str) -> list[Statement]:
         selected = self._expressions.unknown(selectors)
-        for variable in filter(None, (part.variable for part in selected.walk())):
-            Symbols.has_alias(variable)
+        for selector in selected.operands:
+            variables = filter(None, (part.variable for part in selector.walk()))
+            for at, variable in enumerate(variables):
+                if at == 0 or not variable.is_scalar:  # The others are its subscripts.
+                    Symbols.has_alias(variable)
         symbols = self._symbols = Symbols(self._symbols, is_block=True)
         while _DECLARATION.match(self._peek()):
             symbols.read(self._take(""))
-        own = [tree.Declare(variable=it) for it in symbols.variables.values() if it.is_local]
+        for variable in map(symbols.find, _NAME_FOR_VARIABLE.findall(selectors)):
+            variable.is_reference = variable.is_scalar
+        names = symbols.variables.values()
+        own = [tree.Declare(variable=it) for it in names if it.is_local or it.is_reference]
         body = self._block()
         self._take("END BLOCK", "END ASSOCIATE")
         self._symbols = symbols.outer or symbols
@@ -232,6 +246,8 @@ class _Procedure:
             return [reads, self._region(directive)]
         if directive.name == "loop" and self._is_in_region:
             return [self._loop(directive)]
+        if directive in self._loops:
+            return [reads, self._region(directive)]
         if directive.name == "atomic":
             body = self._statement()
             if directive.find("capture"):

@@ -16,7 +16,7 @@ _COMPONENT = re.compile(r"^ *\(([a-z]\w*) (\(.*?\))(.*)", re.MULTILINE)
 _KINDS = {"INTEGER": "integer", "REAL": "real", "COMPLEX": "complex", "LOGICAL": "logical"}
 _SEEN_ELSEWHERE = {"IN-COMMON", "USE-ASSOC", "TARGET", "POINTER", "VOLATILE", "IN-NAMELIST"}
 _SEEN_ELSEWHERE |= {"ASSOCIATE-VAR", "BIND"}
-_ALIASES = {"POINTER", "ASSOCIATE-VAR", "CRAY-POINTEE"}
+_ALIASES = {"POINTER", "ASSOCIATE-VAR"}
 
 
 class Declared(NamedTuple):
@@ -79,7 +79,9 @@ class Symbols:
         variable.is_result &= "VALUE" not in attributes
         variable.is_local = not variable.is_result and not attributes & _SEEN_ELSEWHERE
         variable.is_constant = bool(attributes & {"PARAMETER", "ASSOCIATE-VAR"})
-        if attributes & _ALIASES or {"TARGET", "DUMMY"} <= attributes:
+        if "CRAY-POINTEE" in attributes:
+            variable.storage = "cray"
+        elif attributes & _ALIASES or {"TARGET", "DUMMY"} <= attributes:
             variable.storage = "any"
         else:
             variable.storage = "target" if "TARGET" in attributes else "own"

@@ -158,7 +158,11 @@ def map_scalars(region: Region, unit: Unit) -> None:
     for variable in flow.read | flow.written:
         is_outer_number = variable.type.kind in tree.NUMBERS and variable not in flow.declared
         is_written = not flow.leaves_alone([variable])
-        is_mapped = variable.name in unit.mapped_names and variable.name not in named
+        # Where the test finds an overlap, the host must follow a reference, and not copy its value.
+        may_overlap = region.needs_overlap_test and variable.is_reference
+        is_mapped = (
+            may_overlap or variable.name in unit.mapped_names
+        ) and variable.name not in named
         if is_outer_number and is_mapped and not (is_written and directive.construct == "parallel"):
             clause = directive.add("copy" if is_written else "copyin", variable.name)
             unit.repaired(directive, f"added {clause}")

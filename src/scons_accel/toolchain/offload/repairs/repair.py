@@ -38,6 +38,9 @@ def repair(unit: Unit) -> Repaired:
     if any(directive.is_malformed for directive in unit.directives):
         return repaired
     clauses.repair_clauses(unit)
+    tiles = len(unit.repairs)
+    clauses.collapse_tiles(unit)
+    repaired.vital.extend(unit.repairs[tiles:])
     for body in unit.functions:
         regions, earlier = (
             [it for it in tree.walk(body) if isinstance(it, Region)],
@@ -58,6 +61,10 @@ def _repair_region(written: Region, liveness: Liveness, repaired: Repaired) -> N
         unit.repaired(written.end, f"read {written.end} as end {written.directive.name}")
         written.end.name = f"end {written.directive.name}"
     regions, obstacles = [written], dict[Region, str]()
+    if written.is_in_routine:  # Its data is the caller's concern.
+        regions, earlier = [], len(unit.repairs)
+        scalars.repair_scalars(written, unit, liveness)
+        repaired.vital.extend(unit.repairs[earlier:])
     if is_kernels := written.directive.construct == "kernels":
         regions, obstacles = kernels.make_parallel(written, unit, liveness)
     for region in regions:
@@ -71,7 +78,9 @@ def _repair_region(written: Region, liveness: Liveness, repaired: Repaired) -> N
             repaired.vital.extend(() if is_kernels else unit.repairs[earlier:])
         elif unit.is_fortran:
             kernels.pass_arguments_by_value(region, unit, liveness)
-        if not unit.is_fortran:
+        if unit.is_fortran:
+            scalars.refuse_associate_names(region, unit)
+        else:
             repaired.data.append(pointers.supply_bounds(region, unit))
     constructs = (each for each in written.walk() if isinstance(each, Region | tree.Loop))
     own = [*(it for each in constructs for it in (each.directive, each.end) if it)]

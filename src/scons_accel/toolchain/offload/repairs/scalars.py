@@ -1,4 +1,4 @@
-"""The scalars that the loops of a `parallel` or `serial` region set.
+"""The scalars that the loops of a `parallel` or `serial` region, or of a routine, set.
 
 GCC gives each thread its own copy of a scalar that no clause names, and drops the copies at the
 end. NVIDIA's compilers look at how the scalar is used.
@@ -44,6 +44,21 @@ def drop_unset_privates(region: Region, unit: Unit) -> None:
                 )
 
 
+def refuse_associate_names(region: Region, unit: Unit) -> None:
+    """gfortran 12 to 15 pass the address of such a number in place of its value."""
+    block = region.body
+    if region.directive.is_loop:  # The host works out the limits of a combined construct.
+        block = [each for loop in block for each in loop.blocks[0]]
+    flow = flow_of(block)
+    for variable in flow.read | flow.written:
+        if variable.is_reference and variable not in flow.declared:
+            unit.refuse(
+                region.directive,
+                f"{variable.name} is an associate name for a scalar, which gfortran does not pass"
+                " to a region. Assign it to a variable before the region, and use that.",
+            )
+
+
 def repair_scalars(region: Region, unit: Unit, liveness: Liveness) -> None:
     _Scalars(region, unit, liveness).repair()
 
@@ -60,6 +75,9 @@ class _Scalars:
 
     def repair(self) -> None:
         region, directive = self._region, self._region.directive
+        if region.is_in_routine:
+            self._repair_routine()
+            return
         named = self._mapped | self._per_gang | directive.variables("reduction")
         bodies = [flow_of(it.body) for it in tree.walk(region.body) if isinstance(it, Loop)]
         unnamed = [
@@ -82,6 +100,20 @@ class _Scalars:
                 problem = "carries a value between iterations, and it would not leave the region"
                 self._refuse(directive, variable, problem, f"Add copy({variable.name})")
 
+    def _repair_routine(self) -> None:
+        """Each gang has its own local variables, and shares the others."""
+        written, directive = self._flow.outer_written, self._region.directive
+        self._mapped = {each.name for each in written if not (each.is_local or each.is_result)}
+        if _levels(directive) == ["gang"]:
+            self._per_gang |= {each.name for each in written if each.name not in self._mapped}
+        self._loops(self._region.body, None, [])
+
+    def _is_in_one_gang(self, directive: Directive, around: list[Loop]) -> bool:
+        """Without a level, an outermost loop gets the highest that there is."""
+        if around or _levels(directive):
+            return not directive.find("gang")
+        return self._region.is_in_routine and "gang" not in self._unit.routine_levels
+
     def _loops(self, block: Sequence[Statement], outer: Loop | None, around: list[Loop]) -> None:
         """`outer` is the next loop with a directive, and `around` are the parallel ones."""
         for loop, directive in tree.directed_loops(block):
@@ -92,7 +124,7 @@ class _Scalars:
                 elif variable.name in loop.listed("private") or not variable.is_scalar:
                     continue
                 elif is_parallel:
-                    self._in_parallel(loop, directive, variable, is_nested=bool(around))
+                    self._in_parallel(loop, directive, variable, around)
                 elif self._needs_clause_in_order(loop, outer, variable):
                     self._reduce(loop, directive, variable)
             self._loops(loop.body, loop, [*around, loop] if is_parallel else around)
@@ -108,7 +140,7 @@ class _Scalars:
             problem = f"GCC would give each of its threads a copy of {array.name}"
         else:
             return True
-        if around and not directive.find("gang"):
+        if (around or self._region.is_in_routine) and self._is_in_one_gang(directive, around):
             directive.remove(*LEVELS, "independent")
             directive.add("seq")
             self._unit.repaired(directive, f"made this loop seq, since {problem}")
@@ -121,15 +153,20 @@ class _Scalars:
         return False
 
     def _private_array(self, loop: Loop, around: list[Loop]) -> Variable | None:
-        """One that it writes, and that belongs to an iteration of an outer loop.
+        """One that it writes, and that belongs to a routine or to an iteration of an outer loop.
 
         GCC lets the inner threads share such an array only if that loop is `gang` and no more.
         """
-        accesses = dependence.shared_accesses(loop, self._accesses) if around else []
+        assert loop.directive
+        in_routine = self._region.is_in_routine and _levels(loop.directive) != ["gang"]
+        accesses = dependence.shared_accesses(loop, self._accesses) if around or in_routine else []
         written = [it.root for it in accesses if it.is_written and not it.root.is_scalar]
+        for access in accesses if in_routine else ():
+            if access.root in written and access.is_direct and access.root.is_local:
+                return access.root
         for outer in around if written else ():
             assert outer.directive
-            if [each.name for each in outer.directive.find(*LEVELS)] != ["gang"]:
+            if _levels(outer.directive) != ["gang"]:
                 declared, private = flow_of(outer.body).declared, outer.listed("private")
                 for root in written:
                     if root in declared or root.name in private:
@@ -146,7 +183,7 @@ class _Scalars:
         is_alone = list(region.body) == [loop] and not region.directive.find("num_gangs")
         is_one_gang = region.directive.construct == "serial" or (is_alone and not has_inner)
         is_wanted = self._liveness.may_be_read_after(region, variable)
-        return is_one_gang and is_wanted and variable.name not in named
+        return is_one_gang and is_wanted and variable.name not in named and not region.is_in_routine
 
     def _reduce(self, loop: Loop, directive: Directive, variable: Variable) -> bool:
         if operator := reductions.reduction_operator(loop.body, variable):
@@ -155,11 +192,11 @@ class _Scalars:
         return bool(operator)
 
     def _in_parallel(
-        self, loop: Loop, directive: Directive, variable: Variable, *, is_nested: bool
+        self, loop: Loop, directive: Directive, variable: Variable, around: list[Loop]
     ) -> None:
         flow, name = flow_of(loop.body), variable.name
         # The result of a reduction over gangs is there only when the region has ended.
-        is_in_one_gang = is_nested or (directive.find(*LEVELS) and not directive.find("gang"))
+        is_in_one_gang = self._is_in_one_gang(directive, around)
         is_only_reduced = reductions.reduction_operator(self._region.body, variable)
         is_shared = name not in self._per_gang and variable not in self._flow.declared
         if (is_in_one_gang or (is_only_reduced and is_shared)) and self._reduce(
@@ -212,6 +249,10 @@ class _Scalars:
             own = f"{'private' if directive.name == 'loop' else 'firstprivate'}({variable.name})"
             text = f"{variable.name} {problem}. {advice}. If each thread is to have its own: {own}"
             self._unit.refuse(directive, text)
+
+
+def _levels(directive: Directive) -> list[str]:
+    return [clause.name for clause in directive.find(*LEVELS)]
 
 
 def _is_index(loop: Loop, variable: Variable) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from scons_accel.toolchain.offload.remarks import Remark
-from scons_accel.toolchain.offload.repairs.directive import DATA, MAPPING, Directive, Place
+from scons_accel.toolchain.offload.repairs.directive import DATA, LEVELS, MAPPING, Directive, Place
 
 NUMBERS = ("integer", "real", "complex", "logical")
 
@@ -38,12 +38,13 @@ class Variable:
     is_result: bool = False
     """The caller is meant to see what is written to it."""
     is_reference: bool = False
-    """In C++."""
+    """In C++; in Fortran, an `associate` name for a number that is a variable."""
     is_constant: bool = False
     """A name for a value, which a data clause cannot list."""
-    storage: Literal["own", "target", "restrict", "parameter", "any"] = "any"
+    storage: Literal["own", "target", "restrict", "parameter", "any", "cray"] = "any"
     """Where its elements are. `own`: no other name reaches them. `target`: in the variable itself,
-    where a pointer may reach them. `parameter`: wherever the caller's pointer leads."""
+    where a pointer may reach them. `parameter`: wherever the caller's pointer leads. `cray`: behind
+    a Cray pointer, which may lead even to what is `own`."""
 
     @property
     def is_scalar(self) -> bool:
@@ -210,7 +211,8 @@ class Loop(Statement):
 
 @dataclass(eq=False, kw_only=True)
 class Region(Statement):
-    """A compute construct. For a combined one, its loop has the same directive."""
+    """A compute construct, or an outermost `loop` of a routine. For a combined construct and in a
+    routine, its loop has the same directive."""
 
     directive: Directive
     around: Sequence[Directive] = ()
@@ -223,6 +225,10 @@ class Region(Statement):
     @property
     def body(self) -> Sequence[Statement]:
         return self.blocks[0]
+
+    @property
+    def is_in_routine(self) -> bool:
+        return self.directive.name == "loop"
 
     def listed(self, *clauses: str) -> set[str]:
         """The variables that such clauses name, here or on a data construct around it."""
@@ -255,7 +261,7 @@ class Unit:
 
     directives: list[Directive]
     functions: list[Sequence[Statement]]
-    """The bodies of those that hold a compute region."""
+    """The bodies of those that hold a region."""
     listed: dict[tuple[Directive, str], Listed] = field(default_factory=dict)
     is_fortran: bool = False
     repairs: list[Remark] = field(default_factory=list)
@@ -275,6 +281,12 @@ class Unit:
         return {
             name for each in declares for name in each.variables(*DATA, "device_resident", "link")
         }
+
+    @functools.cached_property
+    def routine_levels(self) -> set[str]:
+        """The levels of parallelism that any of its routines may use."""
+        routines = (each for each in self.directives if each.name == "routine")
+        return {clause.name for each in routines for clause in each.find(*LEVELS)}
 
     def may_be_on_device(self, variable: Variable) -> bool:
         return not variable.is_constant and (

@@ -1,8 +1,9 @@
 """Asking the preprocessor whether a C, C++ or CUDA file has the directives that it seems to."""
 
+import functools
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from scons_accel.errors import AccelError
 from scons_accel.inputs.outside_headers import hints
@@ -12,15 +13,20 @@ from scons_accel.plan.model import CompilePlan, Source
 from scons_accel.plan.models import openmp
 from scons_accel.plan.routing import Preprocessed, Route
 from scons_accel.source import preprocessed
+from scons_accel.source.directives import OPENACC
 from scons_accel.source.flags import search_folders
+from scons_accel.system.messages import show
 from scons_accel.system.shellwords import expanded_words, plain_words
 from scons_accel.tool import settings
 from scons_accel.tool.planned_env import planned_env, source_names
 from scons_accel.tool.types import Env, Node
 from scons_accel.toolchain import preprocessor
 from scons_accel.toolchain.host import HEADER_PATHS, folders_in
+from scons_accel.toolchain.offload.family import CudaHostText
+from scons_accel.toolchain.offload.remarks import Remark
 
 _OPERATOR = re.compile(r"[;&|<>]")
+_STANDARD = re.compile(r"-std[= ](\w+\+\+\w+)")
 
 
 class Confirmation:
@@ -29,9 +35,14 @@ class Confirmation:
         self._settings = settings.read_settings(env)
         self._environ = toolchains.command_environ(self._settings)
         self.files_read: list[str] = []
+        self._cuda_check: Callable[[], list[Remark]] = list
 
     def route(self, suspects: Mapping[str, str], in_project: Collection[str]) -> Route:
         return routing.confirm(suspects, in_project, self._preprocess, self._own_openmp)
+
+    def check_cuda_loops(self) -> None:
+        """For a CUDA file whose OpenACC directives `route` has confirmed."""
+        show("".join(f"{remark}\n" for remark in self._cuda_check() if remark.warning))
 
     def _own_openmp(self) -> routing.OwnOpenMp:
         language = self._described.language
@@ -56,6 +67,10 @@ class Confirmation:
             text = preprocessor.text([*command, "--cuda-host-only"], path, self._environ)
         else:
             text = preprocessor.nvcc_host_text(command, path, self._environ)
+            if (acc := plan.offload_for(OPENACC)) and acc.target == "gpu":
+                standard = [f"-std={each}" for each in _STANDARD.findall(" ".join(command))]
+                host = CudaHostText(path, text, (*acc.commands["c++"], *standard), self._environ)
+                self._cuda_check = functools.partial(acc.family.check_cuda, host)
         if not (files := preprocessed.files(text)):
             raise AccelError(f"{command[0]} -E names no file that it read")
         self.files_read += files

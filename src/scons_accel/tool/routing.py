@@ -59,12 +59,14 @@ def routed(target: Node, source: Node, env: Env, described: Source) -> Routed:
         # A check of OpenMP is there to try the flags that it is given.
         own = {kind: suspected.files[kind] for kind in suspected.in_project - {OPENMP}}
         return Routed(routing.unconfirmed(own, routing.IN_DOUBT, "a Configure check"))
-    # What becomes of OpenMP directives depends on the flags, however certain they are.
+    # What becomes of OpenMP directives depends on the flags, however certain they are. The
+    # OpenACC loops of a CUDA file are checked in the text that confirms them.
     certain = described.facts[0].unconditional
     if (
         certain == suspected.files.keys()
         and (certain or suspected.is_complete)
         and OPENMP not in certain
+        and not (certain and described.language == "cuda")
     ):
         return Routed(routing.unconfirmed(suspected.files, routing.LIVE))
     note = session.ledger.note(target.get_internal_path()) or {}
@@ -88,6 +90,7 @@ def _settle(target: Node, source: Node, env: Env, described: Source, suspected: 
         began = session.ledger.begin()
         confirmation = lazy.confirmation.Confirmation(target, source, env, described)
         route = confirmation.route(suspected.files, suspected.in_project)
+        confirmation.check_cuda_loops()
         earlier = Earlier(began, confirmation.files_read)
         routing.warn(described.path, route, asked_target(settings.read_settings(env)))
     session.routes[target] = Routed(route, needs_record=True, earlier=earlier)

@@ -88,7 +88,7 @@ class OffloadModel(Model):
         say_once(acc.note)
         if plan.offload:
             _check_same_compiler(link.target, plan.offload, acc)
-        return lazy.offload_link.with_compiler(plan, link, acc)
+        return lazy.offload_link.with_compiler(plan, link, acc, settings)
 
     def explain_failure(self, plan: LinkPlan, link: Link) -> None:
         for acc in self._for_gpu(plan):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from scons_accel import lazy
 from scons_accel.errors import AccelError
-from scons_accel.plan import offload_compiler
+from scons_accel.plan import offload_compiler, toolchains
 from scons_accel.plan.model import CompilePlan, Link, LinkPlan
 from scons_accel.plan.settings import Settings
 from scons_accel.toolchain.cuda import libraries
@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 
 
-def with_compiler(plan: LinkPlan, link: Link, acc: AccCompiler) -> LinkPlan:
+def with_compiler(plan: LinkPlan, link: Link, acc: AccCompiler, settings: Settings) -> LinkPlan:
     """What another model has added already is not repeated."""
     needs, flags = plan.needs, [*link.words, *link.expand("ACCFLAGS")]
     has_fortran = needs.gfortran or "fortran" in link.uses
+    environ = toolchains.command_environ(settings)
     inputs = lazy.offload_family.LinkInputs(
-        needs, _undefined(plan, link), flags, has_fortran, link.scratch
+        needs, _undefined(plan, link), flags, has_fortran, link.scratch, environ
     )
     words = acc.family.link_words(acc, inputs)
     last = [*acc.link_flags, *words.last, *_last_words(acc, plan, link)]

@@ -126,6 +126,16 @@ class CompileStep(NamedTuple):
     """How the command reads a Fortran source."""
 
 
+class CudaHostText(NamedTuple):
+    """A CUDA file with directives, as nvcc preprocesses it for its host compiler."""
+
+    source: str
+    text: str
+    compiler: Command
+    """The host compiler, with the file's C++ standard."""
+    environ: Mapping[str, str]
+
+
 class Compiled(NamedTuple):
     status: int
     remarks: Sequence[Remark] = ()
@@ -140,6 +150,7 @@ class LinkInputs(NamedTuple):
     """The user's own words, with ACCFLAGS."""
     has_fortran: bool
     scratch: str
+    environ: Mapping[str, str]
 
 
 class LinkWords(NamedTuple):
@@ -233,6 +244,10 @@ class Family:
     def feedback(self, text: str, source: str) -> tuple[list[Remark], str]:
         """The remarks in what `feedback_flags` made it print, and the rest of that text."""
         return [], text
+
+    def check_cuda(self, text: CudaHostText) -> list[Remark]:
+        """Ahead of nvcc: raise if this family would build its OpenACC loops to a wrong result."""
+        return []
 
     def finish_cuda_object(self, compiler: AccCompiler, path: str) -> None:
         """nvcc has made this object, with this family's compiler as its host."""

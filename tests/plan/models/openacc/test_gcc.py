@@ -1,5 +1,7 @@
 """The real GCC: targets, feedback, the choice of compiler, and the proof."""
 
+import shutil
+
 import pytest
 
 from openacc_samples import CALLER, PROGRAM, SUM, offloaded
@@ -152,6 +154,48 @@ def test_directives_in_a_cu_file_offload_or_are_refused(project):
     assert offloaded(project / "app") == {"sum"}
     project.run(project / "app")
     assert "Move them to a .cpp file" in project.scons("cxx=clang++", status=2).text
+
+
+def test_the_loops_of_a_cu_file_are_checked(project):
+    text = """
+        #include <vector>
+        __global__ void kernel(int *) {}
+        template <class T> T sum(int *on_gpu) requires true {
+          int total = 0;
+          kernel<<<1, 1>>>(on_gpu);
+        #pragma acc parallel loop
+          for (int i = 0; i < 4; i++) total += on_gpu[i];
+          return total;
+        }
+    """
+    project.write({"a.cu": text + "template int sum<int>(int *);"})
+    project.sconstruct("env.Object('a.cu', NVCCFLAGS=['-std=c++20'])")
+    for _ in range(2):
+        said = project.scons(status=2).stderr
+        assert "a.cu:7: error: this loop would give a wrong result" in said
+        assert "would have added reduction(+:total)" in said
+    project.write(
+        {"a.cu": (project / "a.cu").read_text().replace("loop", "loop reduction(+:total)")}
+    )
+    assert "a.cu:7: warning: CUDA files are not repaired" in project.scons().stderr
+    project.write(
+        {"a.cu": (project / "a.cu").read_text().replace("loop", "loop deviceptr(on_gpu)")}
+    )
+    assert project.scons().stderr == ""
+    project.scons("-q")
+
+
+def test_a_program_says_so_if_it_has_a_driver_and_cannot_load_the_plugin(project):
+    project.write({"a.c": PROGRAM, "cuda.c": "", "broken/libgomp-plugin-nvptx.so.1": "no library"})
+    project.sconstruct("env.Program('app', 'a.c')")
+    project.scons()
+    libgomp = project.run("gcc", "-print-file-name=libgomp.so.1").stdout.strip()
+    shutil.copy(libgomp, project / "broken")
+    project.run("gcc", "-shared", "-o", "broken/libcuda.so.1", "cuda.c")
+    variables = {"LD_LIBRARY_PATH": project / "broken"}
+    assert "will run on the CPU" in project.run(project / "app", **variables).stderr
+    assert not project.run(project / "app", ACC_DEVICE_TYPE="host", **variables).stderr
+    assert not project.run(project / "app").stderr
 
 
 def test_without_an_offload_compiler(project):

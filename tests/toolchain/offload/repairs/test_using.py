@@ -181,6 +181,18 @@ def test_two_builds_at_once_leave_the_object_of_one(project):
         assert (project / "a.o").read_bytes() == alone
 
 
+def test_the_copy_of_a_killed_build_is_removed_by_the_next(project):
+    project.write({"a.c": SUM.encode("latin-1")})
+    project.sconstruct("""
+        import os
+        env.Object('a.c', CCCOM=env['CCCOM'] + ARGUMENTS.get('then', '').format(os.getpid()))
+    """)
+    project.scons("then= && kill -9 {}", status=-9)
+    assert list(project.path.glob(".a.o.*/a.c"))
+    project.scons()
+    assert not list(project.path.glob(".a.*"))
+
+
 def test_the_patch_is_for_the_source_and_not_for_its_copy_in_a_variant_folder(project):
     project.write({"src/a.c": SUM.encode("latin-1")})
     project.sconstruct(

@@ -3,14 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from scons_accel.errors import AccelError
 from scons_accel.system.files import overwrite_in_place
 from scons_accel.system.messages import show
-from scons_accel.toolchain.offload.family import Compiled, CompileStep
-from scons_accel.toolchain.offload.gcc.scratch_copy import CCopy, FortranCopy
+from scons_accel.toolchain.offload.family import Compiled, CompileStep, CudaHostText
+from scons_accel.toolchain.offload.gcc.scratch_copy import CCopy, FortranCopy, read_cuda
 from scons_accel.toolchain.offload.remarks import Remark, loop_remark, one_thread_remark
 from scons_accel.toolchain.offload.repairs import repair
 from scons_accel.toolchain.offload.repairs.repair import Repaired
@@ -24,13 +24,9 @@ _ASSIGNED = re.compile(
 
 def run(step: CompileStep) -> Compiled:
     copy = FortranCopy(step, step.fortran) if step.fortran else CCopy(step)
-    try:
-        repaired = repair.repair(copy.read())
-    except RecursionError:
-        text = "this file is nested too deeply to be checked, so it needs all its OpenACC clauses."
-        repaired = repair.repair(Unit([], [], remarks=[Remark(step.source, 1, text, warning=True)]))
-    _refuse(repaired, step)
-    remarks = [*repaired.unit.remarks, *_repair_remarks(repaired, is_repairing=step.repairs)]
+    repaired, remarks = _checked(
+        copy.read, step.source, "" if step.repairs else "ACC_REPAIR is off"
+    )
     groups = list(repair.edits(repaired, copy.edit))
     words = copy.words_for(repaired) if step.repairs else None
     # GCC records this name in the object, so it is the same in each build.
@@ -52,26 +48,36 @@ def run(step: CompileStep) -> Compiled:
     return Compiled(0, [*remarks, *_loop_remarks(report, repaired)], groups)
 
 
-def _refuse(repaired: Repaired, step: CompileStep) -> None:
+def check_cuda(text: CudaHostText) -> list[Remark]:
+    """nvcc runs GCC itself, on a text of its own making, so the repairs can only be asked for."""
+    return _checked(lambda: read_cuda(text), text.source, "CUDA files are not repaired")[1]
+
+
+def _checked(read: Callable[[], Unit], source: str, why_not: str) -> tuple[Repaired, list[Remark]]:
+    """`why_not` is empty if the repairs will be compiled. Raises if the result would be wrong."""
+    try:
+        repaired = repair.repair(read())
+    except RecursionError:
+        text = "this file is nested too deeply to be checked, so it needs all its OpenACC clauses."
+        repaired = repair.repair(Unit([], [], remarks=[Remark(source, 1, text, warning=True)]))
+    _refuse(repaired, source, why_not)
+    wording = f"{why_not}. A repair would have {{}}." if why_not else "repair: {}"
+    repairs = [
+        each._replace(text=wording.format(each.text), warning=bool(why_not))
+        for each in repaired.unit.repairs
+    ]
+    return repaired, [*repaired.unit.remarks, *repairs]
+
+
+def _refuse(repaired: Repaired, source: str, why_not: str) -> None:
     errors = [*repaired.unit.errors]
-    if not step.repairs:
-        wrong = "this loop would give a wrong result, and ACC_REPAIR is off. A repair would have"
+    if why_not:
+        wrong = f"this loop would give a wrong result, and {why_not}. A repair would have"
         errors += [each._replace(text=f"{wrong} {each.text}.") for each in repaired.vital]
     if errors:
         lines = (f"{file}:{line}: error: {text}" for file, line, text, _ in sorted(set(errors)))
         show("".join(f"{line}\n" for line in lines))
-        raise AccelError(
-            f"GCC cannot build the OpenACC code of {step.source} to give the right result."
-        )
-
-
-def _repair_remarks(repaired: Repaired, *, is_repairing: bool) -> Sequence[Remark]:
-    if is_repairing:
-        return [each._replace(text=f"repair: {each.text}") for each in repaired.unit.repairs]
-    return [
-        each._replace(text=f"ACC_REPAIR is off. A repair would have {each.text}.", warning=True)
-        for each in repaired.unit.repairs
-    ]
+        raise AccelError(f"GCC cannot build the OpenACC code of {source} to give the right result.")
 
 
 def _loop_remarks(report: str, repaired: Repaired) -> Iterator[Remark]:

@@ -22,13 +22,15 @@ from scons_accel.toolchain.offload.family import (
     AccCompiler,
     Compiled,
     CompileStep,
+    CudaHostText,
     Family,
     LinkInputs,
     LinkWords,
     Suite,
     Wish,
 )
-from scons_accel.toolchain.offload.gcc import host_link, two_models
+from scons_accel.toolchain.offload.gcc import host_link, plugin_check, two_models
+from scons_accel.toolchain.offload.remarks import Remark
 
 if TYPE_CHECKING:
     from scons_accel.binary.link_needs import Member, Needs
@@ -112,6 +114,9 @@ class Gcc(Family):
             )
         return compiled
 
+    def check_cuda(self, text: CudaHostText) -> list[Remark]:
+        return lazy.gcc_compile.check_cuda(text)
+
     def finish_cuda_object(self, compiler: AccCompiler, path: str) -> None:
         """nvcc embeds its fat binary as top-level assembly, which GCC would copy into its own PTX.
 
@@ -130,6 +135,9 @@ class Gcc(Family):
         if is_gpu:
             _check_offload_code(compiler.model, needs)
             words = two_models.sharing_the_device(c_compiler, compiler.model, inputs)
+            if any(two_models.has_regions(member, compiler.model) for member in needs.used):
+                check = plugin_check.compiled(c_compiler, inputs)
+                words = words._replace(first=[check, *words.first])
             for_device = ["-foffload-options=-lgfortran"] if inputs.has_fortran else []
         else:
             stay = host_link.openmp if compiler.model == OPENMP else host_link.openacc

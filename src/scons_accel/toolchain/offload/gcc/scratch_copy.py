@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from scons_accel import lazy
 from scons_accel.source.flags import NAMES_OUTPUT
 from scons_accel.system.files import read_text
 from scons_accel.system.messages import show
+from scons_accel.system.process import ask
 from scons_accel.toolchain.fortran.options import Options
-from scons_accel.toolchain.offload.family import CompileStep
+from scons_accel.toolchain.offload.family import CompileStep, CudaHostText
 from scons_accel.toolchain.offload.repairs import fortran_reader, guard
 from scons_accel.toolchain.offload.repairs.directive import Directive
 from scons_accel.toolchain.offload.repairs.fortran_text import FortranText
@@ -21,7 +23,9 @@ from scons_accel.toolchain.offload.repairs.repair import Repaired
 from scons_accel.toolchain.offload.repairs.tree import Unit
 
 _SILENT = ("-w", f"2>{os.devnull}")
-_KEEP_GOING = ("-fsyntax-only", "-Wno-fatal-errors", "-fmax-errors=0")
+# With -O, GCC folds a `const` variable in C as it does in C++.
+_FOR_TYPES = ("-fsyntax-only", "-Wno-fatal-errors", "-fmax-errors=0", "-O1")
+_LONGEST_DUMP = 600
 _DEPENDENCY_FILE = r"-M(?:M?D|P|[FTQ].*)"
 # The preprocessor has done what these ask.
 _OF_THE_PREPROCESSOR = rf"{_DEPENDENCY_FILE}|-finput-charset=.*|-cpp"
@@ -69,10 +73,9 @@ class CCopy(_Copy):
         return self._with_source(os.path.basename(self._step.source), text, ["-x", kind])
 
     def _dump(self, text: bytes) -> tuple[str, bool]:
-        """With -O, GCC folds a `const` variable in C as it does in C++."""
         dump = Path(self._step.scratch, "dump")
-        asked = ["-O1", shlex.quote(f"-fdump-tree-original={dump}")]
-        status = self._step.ask([*self._words(text), *_KEEP_GOING, *asked, *_SILENT])
+        asked = [*_FOR_TYPES, shlex.quote(f"-fdump-tree-original={dump}")]
+        status = self._step.ask([*self._words(text), *asked, *_SILENT])
         return read_text(dump) if dump.exists() else "", bool(status)
 
     def words_for(self, repaired: Repaired) -> list[str] | None:
@@ -91,6 +94,20 @@ class CCopy(_Copy):
 
     def edit(self, directive: Directive) -> Edit:
         return _edit(directive)._replace(before=self._text.word_at(directive.place.start))
+
+
+def read_cuda(host: CudaHostText) -> Unit:
+    """GCC rejects the launches of kernels, and still gives the types in the rest of the text."""
+
+    def dump(text: bytes) -> tuple[str, bool]:
+        with tempfile.TemporaryDirectory(prefix="scons-accel-") as folder:
+            source, output = Path(folder, "host.ii"), Path(folder, "dump")
+            source.write_bytes(text)
+            asked = [*_FOR_TYPES, "-w", f"-fdump-tree-original={output}", str(source)]
+            status = ask([*host.compiler, *asked], host.environ, timeout=_LONGEST_DUMP).status
+            return read_text(output) if output.exists() else "", bool(status)
+
+    return lazy.c_reader.read(Preprocessed(os.fsencode(host.text)), is_c=False, dump=dump)
 
 
 class FortranCopy(_Copy):

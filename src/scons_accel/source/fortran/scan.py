@@ -32,7 +32,11 @@ _GAP = r"[ \t]*(?:&?[ \t]*\n[ \t]*[!c*]\$omp[&+\d]?[ \t]*)?"
 _SIGNS = {
     OPENACC: _Signs(
         ("$acc", "openacc"),
-        re.compile(r"^(?:[ \t]*!|[c*])\$acc(?![a-z_])|^[ \t]*#[ \t]*define\b.*!\$acc\b", _ANY),
+        re.compile(
+            r"^(?:[ \t]*!|[c*])\$acc(?![a-z_])|^[ \t]*#[ \t]*define\b.*!\$acc\b"
+            r"|^[ \t]*#[ \t]*(?:el)?if.*\b_OPENACC\b",
+            _ANY,
+        ),
         frozenset({"openacc", "openacc_kinds", "openacc_lib.h"}),
     ),
     OPENMP: _Signs(

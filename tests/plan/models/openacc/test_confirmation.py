@@ -260,7 +260,7 @@ def test_fortran(project):
         {
             "zero.F90": b"! caf\xe9\r\n#if 0\r\n!$ACC ROUTINE\r\nuse openacc\r\n#endif\r\nend\r\n",
             "api.F90": "#ifdef _OPENACC\nuse openacc\n#endif\nend\n",
-            "differs.F90": "#if 0\n!$acc wait\n#endif\n#ifdef _OPENACC\ni = 1\n#endif\nend\n",
+            "differs.F90": "#ifdef _OPENACC\ni = 1\n#endif\nend\n",
             "included.f90": "include 'wait.inc'\nend\n",
             "wait.inc": "\n!$acc wait\n",
             "sum.F90": switched.replace("\n    ", "\n"),

@@ -90,6 +90,11 @@ def test_with_repairs_off_a_wrong_result_is_refused_and_the_rest_is_warned_of(pr
     project.scons()
     said = project.scons("acc_repair=off", status=2).stderr
     assert "a.c:6: error:" in said and "would have added reduction(+:s)" in said
+    project.write({"a.c": SUM.replace("async(1)", "reduction(+:s) tile(32)").encode("latin-1")})
+    assert (
+        "would have read tile(32) as collapse(1)"
+        in project.scons("acc_repair=off", status=2).stderr
+    )
     project.write({"a.c": SUM.replace("async(1)", "reduction(+:s)").encode("latin-1")})
     project.sconstruct("env.Object('a.c', ACC_REPAIR=False)")
     said = project.scons().stderr
@@ -174,6 +179,18 @@ def test_two_builds_at_once_leave_the_object_of_one(project):
         project.run("sh", "-c", f"rm a.o; {scons} & sleep {delay}; {scons}; wait", status=None)
         project.scons()
         assert (project / "a.o").read_bytes() == alone
+
+
+def test_the_copy_of_a_killed_build_is_removed_by_the_next(project):
+    project.write({"a.c": SUM.encode("latin-1")})
+    project.sconstruct("""
+        import os
+        env.Object('a.c', CCCOM=env['CCCOM'] + ARGUMENTS.get('then', '').format(os.getpid()))
+    """)
+    project.scons("then= && kill -9 {}", status=-9)
+    assert list(project.path.glob(".a.o.*/a.c"))
+    project.scons()
+    assert not list(project.path.glob(".a.*"))
 
 
 def test_the_patch_is_for_the_source_and_not_for_its_copy_in_a_variant_folder(project):

@@ -40,7 +40,7 @@ class Builder:
             "PATH": f"{cuda}/bin:{sysconfig.get_path('scripts')}:{os.environ['PATH']}",
             "HOME": str(scratch),
             "CUDA_HOME": str(cuda),
-            "SCONS_ACCEL_CACHE": str(scratch / "store"),
+            "SCONS_ACCEL_CACHE": str(scratch / "cache"),
             "SCCACHE_DIR": str(scratch / "sccache"),
             "SCCACHE_SERVER_UDS": str(scratch / "sccache.socket"),
         }
@@ -103,7 +103,7 @@ def kernels(folder: Path) -> list:
     return sorted((str(i.arch), k.name, k.registers or 0) for i in images for k in i.kernels)
 
 
-def day(builder: Builder, scratch: Path, size: str) -> tuple[dict[str, float], list]:
+def edit_loop(builder: Builder, scratch: Path, size: str) -> tuple[dict[str, float], list]:
     first, second = scratch / "first", scratch / "second"
     projects.write(first, size)
     source = first / projects.EDITED
@@ -122,7 +122,7 @@ def day(builder: Builder, scratch: Path, size: str) -> tuple[dict[str, float], l
     times.append(builder.build(first, [*NINE, 121]))
     shutil.copytree(first, second, ignore=shutil.ignore_patterns("build", "*.o", ".*"))
     times.append(builder.build(second, [*NINE, 121]))
-    return dict(zip(report.DAY, times, strict=True)), kernels(second)
+    return dict(zip(report.EDIT_LOOP, times, strict=True)), kernels(second)
 
 
 def one_arch(builder: Builder, scratch: Path, size: str) -> tuple[dict[str, float], list]:
@@ -147,7 +147,7 @@ def one_file(builder: Builder, scratch: Path, size: str) -> tuple[dict[str, floa
 
 
 def compare(size: str, tools: list[str], cuda: Path, results: dict) -> None:
-    for work in (one_file, one_arch, day)[size != "small" :]:
+    for work in (one_file, one_arch, edit_loop)[size != "small" :]:
         made = {}
         for tool in tools:
             with tempfile.TemporaryDirectory() as name:

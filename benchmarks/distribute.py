@@ -1,4 +1,4 @@
-"""What distribute=slurm costs, and the speed-up that the model in docs/slurm.md expects of it.
+"""What distribute=slurm costs, beside a local build on the same cores. Prints Markdown.
 
     python benchmarks/distribute.py [REPEATS]
 
@@ -6,16 +6,13 @@ It starts the tests' two-node cluster, and gives each node half of this machine'
 most). Both builds then have the same cores, so the difference is the cost of distributing.
 """
 
-import json
 import os
 import shutil
 import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "src"), str(ROOT / "tests")]
@@ -55,20 +52,7 @@ std::string table@(std::vector<std::string> words) {
 """
 # Name, suffix, text, and files for each core.
 WORKLOADS = (("CUDA", "cu", CUDA, 4), ("C++", "cpp", CXX, 8), ("small C", "c", "int v@;", 50))
-SCONSTRUCT = """
-import atexit, json, time
-from scons_accel.nvcc import timeline
-env.Program('app', Glob('src/*.c') + Glob('src/*.cpp') + Glob('src/*.cu'), CCFLAGS='-O2')
-began = time.process_time()
-atexit.register(lambda: json.dump([time.process_time() - began, timeline.events], open('t', 'w')))
-"""
-
-
-class Build(NamedTuple):
-    wall: float
-    own_cpu: float
-    """That of the scons process, after it has read the SConstruct."""
-    events: list
+SCONSTRUCT = "env.Program('app', Glob('src/*.c*'), CCFLAGS='-O2')"
 
 
 def seconds(work):
@@ -78,11 +62,10 @@ def seconds(work):
 
 
 def build(project, *words):
-    """From nothing, with an empty store."""
+    """Seconds, from nothing and with an empty cache."""
     project.scons("-c")
     shutil.rmtree(Path(project.environ["SCONS_ACCEL_CACHE"], "stages"), ignore_errors=True)
-    wall = seconds(lambda: project.scons(*words))
-    return Build(wall, *json.loads((project / "t").read_text()))
+    return seconds(lambda: project.scons(*words))
 
 
 def compare(project, suffix, text, files, cores, repeats):
@@ -95,7 +78,7 @@ def compare(project, suffix, text, files, cores, repeats):
         (build(project, f"-j{cores}"), build(project, f"-j{cores}", "distribute=slurm"))
         for _ in range(repeats)
     ]
-    return [sorted(builds)[repeats // 2] for builds in zip(*pairs, strict=True)]
+    return [statistics.median(builds) for builds in zip(*pairs, strict=True)]
 
 
 def step_costs(project):
@@ -108,47 +91,9 @@ def step_costs(project):
     ]
 
 
-def longest_chain(events):
-    """For the slowest file, the longest stage of each kind, one after another."""
-    longest = defaultdict(lambda: defaultdict(float))
-    for file, stage, start, end, *_ in events:
-        kinds = longest[file]
-        kinds[stage.split()[0]] = max(kinds[stage.split()[0]], end - start)
-    return max(sum(kinds.values()) for kinds in longest.values())
-
-
 def table(*rows):
     lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     print("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines), end="\n\n", flush=True)
-
-
-def costs(project, local, spread, files, cores):
-    """The model's inputs, from those builds and from two that do less."""
-    (project / "app").unlink()
-    serial = seconds(project.scons)
-    for n in range(1, files):
-        (project / f"src/f{n}.cu").unlink()
-    dispatch = (spread.own_cpu - build(project, "distribute=slurm").own_cpu) / (files - 1)
-    return (local.wall - serial) * cores / files, longest_chain(local.events), dispatch, serial
-
-
-def report_model(step, work, chain, dispatch, serial):
-    print(
-        f"Model, not a measurement. For each CUDA file: work {work:.2f} s, longest chain"
-        f" {chain:.2f} s, scons itself {dispatch * 1000:.0f} ms. Start and link: {serial:.2f} s.\n"
-    )
-
-    def modelled(count, cpus, start):
-        return serial + start + count * max(work / cpus, dispatch) + chain * (1 - 1 / cpus)
-
-    rows = []
-    for count in (100, 1000, 10000):
-        one, eight = modelled(count, 1, 0), modelled(count, 8, 0)
-        times = [modelled(count, cpus, step) for cpus in (64, 512)]
-        cells = [f"{t:.0f} s, {one / t:.0f}x ({eight / t:.1f}x)" for t in times]
-        rows.append([count, f"{one:.0f} s", f"{eight:.0f} s", *cells])
-    table(["CUDA files", "1 core", "8 cores", "64 cores", "512 cores"], *rows)
-    print("Speed-ups are over 1 core, and in parentheses over 8.")
 
 
 def main(repeats=3):
@@ -165,20 +110,15 @@ def main(repeats=3):
         for name, suffix, text, each in WORKLOADS:
             files = each * cores
             local, spread = compare(project, suffix, text, files, cores, repeats)
-            if suffix == "cu":
-                model = costs(project, local, spread, files, cores)
-            overhead = f"{spread.wall / local.wall - 1:+.1%}"
-            rows.append(
-                [f"{files} {name}", f"{local.wall:.2f} s", f"{spread.wall:.2f} s", overhead]
-            )
-    print(f"{cores} cores, architectures {ARCHS}, empty store, median of {repeats}.\n")
+            overhead = f"{spread / local - 1:+.1%}"
+            rows.append([f"{files} {name}", f"{local:.2f} s", f"{spread:.2f} s", overhead])
+    print(f"{cores} cores, architectures {ARCHS}, empty cache, median of {repeats}.\n")
     table(["Files", "Local", "distribute=slurm", "Overhead"], *rows)
     table(
         ["Step", "Wall time"],
         ["empty", f"{empty * 1000:.0f} ms"],
         ["with a worker, once for each node", f"{step * 1000:.0f} ms"],
     )
-    report_model(step, *model)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ from pathlib import Path
 
 OURS = "scons-accel"
 TOOLS = [OURS, "CMake", "CMake --threads", "CMake sccache", "Meson"]
-ONE_FILE, ONE_ARCH, WHOLE_DAY = "One file, nine architectures", "Cold, one architecture", "The day"
-DAY = [
+ONE_FILE, ONE_ARCH = "One file, nine architectures", "Cold, one architecture"
+WHOLE_LOOP = "The edit loop"
+EDIT_LOOP = [
     "Cold, nine architectures",
     "No-op",
     "Comment in a shared header",
@@ -18,16 +19,16 @@ DAY = [
 SIZES = ("small", "large")
 
 
-def _with_day(times: dict[str, float]) -> dict[str, float]:
-    return {**times, WHOLE_DAY: sum(times[step] for step in DAY)}
+def _with_total(times: dict[str, float]) -> dict[str, float]:
+    return {**times, WHOLE_LOOP: sum(times[step] for step in EDIT_LOOP)}
 
 
 def _complete(results: dict) -> dict:
-    """The projects for which every tool has been through the day."""
+    """The projects for which every tool has been through the edit loop."""
     return {
-        size: {tool: _with_day(results[size][tool]) for tool in TOOLS}
+        size: {tool: _with_total(results[size][tool]) for tool in TOOLS}
         for size in SIZES
-        if all(DAY[-1] in results.get(size, {}).get(tool, {}) for tool in TOOLS)
+        if all(EDIT_LOOP[-1] in results.get(size, {}).get(tool, {}) for tool in TOOLS)
     }
 
 
@@ -74,7 +75,7 @@ def chart(results: dict, path: Path) -> None:
     complete = _complete(results)
     if not complete:
         return
-    steps = [DAY[0], ONE_ARCH, DAY[2], DAY[3], WHOLE_DAY]
+    steps = [EDIT_LOOP[0], ONE_ARCH, EDIT_LOOP[2], EDIT_LOOP[3], WHOLE_LOOP]
     figure = Figure(figsize=(12, 1.9 * len(complete)), layout="constrained")
     grid = figure.subplots(len(complete), len(steps), sharey=True, squeeze=False)
     for row, (size, times) in zip(grid, complete.items(), strict=True):

@@ -5,6 +5,8 @@ import os
 import re
 import sys
 
+import pytest
+
 from support import CUDA13, KERNEL, MAIN
 
 ACC = "void f(int* a) {\n#pragma acc parallel loop copy(a[0:4])\nfor (int i = 0; i < 4; i++) a[i] = i; }"
@@ -34,11 +36,16 @@ def test_macros_of_each_pass_under_the_files_own_flags(project):
 
 
 def test_macros_of_openacc_and_of_a_file_that_is_no_target(project):
-    project.write({"a.c": '#include "acc.h"\n', "acc.h": ACC, "loose.cu": KERNEL})
+    project.write({"a.c": '#include "acc.h"\n', "acc.h": ACC, "loose.cu": KERNEL, "k.cl": ""})
     project.sconstruct("env.Object('a.c')")
     _, _, plain = sections(project.scons("macros=a.c").stdout).values()
     assert any(line.startswith("#define _OPENACC ") for line in plain)
-    assert "#define __CUDA_ARCH__ 900" in project.scons("macros=loose.cu").stdout
+    loose = project.scons("macros=loose.cu").stdout
+    assert loose.startswith("// loose.cu, which no target uses")
+    assert "#define __CUDA_ARCH__ 900" in loose
+    assert "OpenCL driver" in project.scons("macros=k.cl", status=2).text
+    assert "is not one" in project.scons("macros=.", status=2).text
+    assert not (project / "a.o").exists()
     assert "is not one" in project.scons("macros=acc.h", status=2).text
     assert "nowhere.cu" in project.scons("macros=nowhere.cu", status=2).text
 
@@ -74,9 +81,40 @@ def test_checks_make_gpu_support_optional(project):
     assert "answers True False True False True True\nLIBS ['cufft']" in text
     assert "has no libcusolver" in text
     assert "(cached) yes: CUDA 13.0" in project.run(sys.executable, "-m", "SCons").text
-    text = project.scons("cuda_home=/nowhere", "acc_target=host").text
+    text = project.scons("acc_target=host", CUDA_HOME="/nowhere").text
     assert "answers False False False False False True\nLIBS []" in text
     project.run(project / "main")
+
+
+@pytest.mark.parametrize(
+    ("check", "option", "message"),
+    [
+        ("CheckCUDA()", "cuda_home=/nowhere", "there is no nvcc there"),
+        ("CheckCUDA(13)", "gpu_archs=8O", "'8O' is not a GPU architecture"),
+        ("CheckCUDALib('cufft')", "cuda_version=3", "No CUDA toolkit that meets"),
+        ("CheckOpenACC()", "acc_compiler=nvhpc", "no nvc of that family"),
+    ],
+)
+def test_a_typed_choice_that_cannot_be_met_is_an_error_and_not_a_no(
+    project, check, option, message
+):
+    project.sconstruct(f"conf = Configure(env); print('answer', conf.{check}); conf.Finish()")
+    assert message in project.scons(option, status=2).stderr
+    assert "answer False" in project.scons(option, "-c").stdout
+
+
+def test_typed_architectures_need_no_toolkit(project):
+    project.sconstruct("conf = Configure(env); print(conf.CheckCUDA()); conf.Finish()")
+    assert project.scons("-s", "gpu_archs=80", CUDA_HOME="/nowhere").stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [("CheckOpenACC('GPU')", "name one of gpu"), ("CheckCUDALib(['cufft'])", "no such library")],
+)
+def test_a_bad_argument_of_a_check(project, check, message):
+    project.sconstruct(f"Configure(env).{check}")
+    assert message in project.scons(status=2).stderr
 
 
 def test_doctor_explains_choices_and_gaps(project, script, cuda12):
@@ -106,3 +144,5 @@ def test_doctor_as_json_without_a_toolkit(project):
     links = {name for name, check in report["checks"].items() if check["links"]}
     assert links == {"OpenACC offload", "OpenMP offload", "OpenCL"}
     assert "Did you mean cuda_home" in project.cli("doctor", "cudahome=x", status=2).text
+    assert "not a GPU architecture" in project.cli("doctor", "gpu_archs=8O", status=2).text
+    assert "not a version" in project.cli("doctor", "cuda_version=new", status=2).text

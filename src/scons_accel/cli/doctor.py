@@ -15,10 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import scons_accel
+from scons_accel import arch
 from scons_accel.errors import AccelError, did_you_mean
 from scons_accel.stages.certificates import spelled
 from scons_accel.system.process import Reply, ask
 from scons_accel.toolchain import samples
+from scons_accel.toolchain.cuda.toolkit_search import version_test
 
 _SETTINGS = ("cuda_home", "cuda_version", "nvcc", "gpu_archs", "modules", "acc_compiler")
 _HEADER = """\
@@ -72,6 +74,10 @@ def setting(word: str, known: Sequence[str], command: str) -> str:
             f"{word!r} is not a setting. {did_you_mean(name, known)}".rstrip(),
             f"For example: scons-accel {command} cuda_home=/usr/local/cuda",
         )
+    if name == "cuda_version":  # These two raise for a value that they cannot read.
+        version_test(value)
+    elif name == "gpu_archs":
+        arch.resolve(arch.split_words(value), supported=(), native=lambda: ())
     is_path = name in ("cuda_home", "nvcc", "acc_compiler") and os.path.exists(value)
     return f"{name}={os.path.abspath(value)}" if is_path else word
 
@@ -181,8 +187,8 @@ def _sharing(part: dict[str, Any]) -> Iterator[str]:
 
 
 def _driver(part: dict[str, Any]) -> Iterator[str]:
-    for name, arch in dict.fromkeys((gpu["name"], gpu["arch"]) for gpu in part["gpus"]):
-        yield f"{name} (sm_{arch}), driver {part['version']}"
+    for name, number in dict.fromkeys((gpu["name"], gpu["arch"]) for gpu in part["gpus"]):
+        yield f"{name} (sm_{number}), driver {part['version']}"
     if not part["gpus"]:
         yield "This machine shows no GPU. Building needs none."
         if "needs" in part:

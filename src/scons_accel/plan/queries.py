@@ -17,7 +17,7 @@ class Identity(NamedTuple):
 
     def matches(self, versions: str) -> bool:
         """Whether its version is in a range such as `>=12.2,<13`."""
-        return version_test(versions)(self.version)
+        return version_test(str(versions))(self.version)
 
 
 def compiler(settings: Settings, kind: str) -> Identity | None:

@@ -1,4 +1,4 @@
-"""Telling the user of a word or a variable that nothing reads, and of the name that was meant."""
+"""Warning of an option or a variable that nothing reads, with the name that was meant."""
 
 import os
 import re
@@ -40,8 +40,8 @@ _NEEDLESS = "ENABLESHAREDNVCCFLAG"
 _ON_THE_SUBJECT = re.compile(
     r"(?i)(?!_).*(cuda|nvcc|gpu|(?<!jav)acc|opencl|build_?t|source_?l|^modul)"
 )
-# Words that `scons -h` need not list: sbatch's own names for three, and those of tests and Install.
-_OTHER_WORDS = ("ntasks", "cpus_per_task", "job_name", "prefix", "junit", "timeout")
+# Options that `scons -h` does not list: sbatch's own names for three, and that of `scons install`.
+_OTHER_WORDS = ("ntasks", "cpus_per_task", "job_name", "prefix")
 
 
 def check(_targets: object) -> None:
@@ -72,7 +72,7 @@ def _check_words(words: Iterable[str], envs: Collection[Env]) -> None:
         if advice := _advice_on_word(word, known):
             say_once(f"{word}= is ignored. {advice}")
         elif not project.may_take_any_word:
-            say_once(f"{word}= is ignored: no script reads it. `scons -h` lists the tool's words.")
+            say_once(f"{word}= is ignored: no script reads it. `scons -h` lists the options.")
 
 
 def _known_words() -> list[str]:

@@ -1,11 +1,13 @@
 """`scons macros=FILE`: the predefined macros of each pass, under the file's own command."""
 
+import os
 import shlex
 import sys
 
 from scons_accel.errors import AccelError
 from scons_accel.plan import cuda_host, toolchains
 from scons_accel.source.flags import without_outputs
+from scons_accel.source.suffixes import language_of
 from scons_accel.system.shellwords import expanded_words
 from scons_accel.tool import compile, internals, settings, spawn
 from scons_accel.tool.commands import tasks
@@ -14,8 +16,15 @@ from scons_accel.tool.session import session
 from scons_accel.tool.types import Env, Node
 from scons_accel.toolchain import macros
 
+_UNUSED = ".unused.o"
+"""Ends the name of the object that is declared, and not built, for a file that no target uses."""
+
 
 def declare(env: Env, files: list[Node]) -> list[Node]:
+    for file in files:
+        if os.path.isdir(file.abspath):  # As a source of the task, all in it would be built.
+            raise _not_a_source(file)
+
     def work() -> int:
         for file in files:
             for target in _objects_of(file.disambiguate(), env):
@@ -38,15 +47,25 @@ def _objects_of(file: Node, env: Env) -> list[Node]:
     if objects:
         return objects
     if file.get_suffix() not in env["BUILDERS"]["StaticObject"].src_suffixes(env):
-        raise AccelError(
-            f"macros= takes a source file, and {file} is not one.",
-            "Type, for example: scons macros=kernel.cu",
-        )
-    return list(env.StaticObject(f"{file.abspath}.unbuilt.o", file))
+        raise _not_a_source(file)
+    return list(env.StaticObject(file.abspath + _UNUSED, file))
+
+
+def _not_a_source(file: Node) -> AccelError:
+    return AccelError(
+        f"macros= takes a source file, and {file} is not one.",
+        "Type, for example: scons macros=kernel.cu",
+    )
 
 
 def _report(target: Node) -> str:
     source, env = target.sources[0], target.get_build_env()
+    if language_of(source.name) == "opencl":
+        raise AccelError(
+            f"{source} is compiled by the OpenCL driver when the program runs, so the build does"
+            " not know its macros.",
+            "Name a C, C++, Fortran or CUDA file: scons macros=kernel.cu",
+        )
     target.scan()
     compile.plan_of(target, source, env)
     session.settle_route(target)
@@ -63,7 +82,8 @@ def _report(target: Node) -> str:
     else:
         stock = _command(target, env)
         passes = {macros.HOST: macros.of_command(command, suffix, environ)}
-    title, plain = f"{source.srcnode()} as {target}", macros.of_command(stock, suffix, environ)
+    use = ", which no target uses" if target.name.endswith(_UNUSED) else f" as {target}"
+    title, plain = f"{source.srcnode()}{use}", macros.of_command(stock, suffix, environ)
     return macros.report(title, shlex.join(command), passes, stock[0], plain)
 
 

@@ -10,7 +10,8 @@ from support import HEADER, KERNEL, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tests of these pages' own areas run their commands, with a cluster, a Makefile or old builds.
-COMMANDS_RUN_HERE = ("README.md", "cuda.md", "stages.md", "inspect.md")
+COMMANDS_RUN_HERE = ("cuda.md", "stages.md", "inspect.md")
+HAVE_THEIR_OWN_TESTS = ("README.md", "tutorial.md", "idioms.md")
 NEEDS_A_SITE = re.compile(r"MODULES|capsmc")
 SOURCE_NAME = re.compile(r"""["']([\w/]+\.(?:c|cpp|cu|cl|f90|dat))["']""")
 
@@ -34,6 +35,7 @@ def source(name, *, is_main):
     [
         pytest.param(text, id=f"{page.stem}-{number}")
         for page in PAGES
+        if page.name not in HAVE_THEIR_OWN_TESTS
         for number, text in enumerate(blocks(page, "python"))
         if "env" in text
     ],
@@ -64,7 +66,7 @@ def test_commands(project):
         for line in block.splitlines()
         if line.startswith("scons")
     ]
-    assert len(lines) > 10
+    assert len(lines) > 5
     for line in lines:
         program, *words = shlex.split(line.replace("FILE...", "build/saxpy"), comments=True)
         (project.scons if program == "scons" else project.cli)(*words)

@@ -28,7 +28,6 @@ def site(request, project):
         "core/gcc/11": f"prepend-path MODULEPATH {{{top}/gcc11}}",
         "core/cuda/13.0": f"prepend-path PATH {{{CUDA13}/bin}}",
         "core/broken/1": "error {no licence}",
-        "core/echo/1": "setenv ECHOED $env(SITE_WORD)",
         "core/leak/1": "setenv LICENCE_URL https://$env(MY_TOKEN)@example.invalid",
         "gcc11/cuda/12.4": f"prepend-path PATH {{{CUDA12}/bin}}",
         "gcc11/mpi/4": "setenv MPI_NAME four",
@@ -139,24 +138,22 @@ def test_a_modules_variables_are_remembered_until_the_shell_has_another(site, mo
     assert modules.variables_set(["sdk"], {**after, "TWO": "2"}) == {"ONE": "1", "TWO": "2"}
 
 
-def test_a_load_is_remembered_until_its_files_or_inputs_change(site, monkeypatch):
-    environ = {**site.environ, "SITE_WORD": "one"}
-    assert modules.loaded(modules.load(["echo", "answer"], environ)) == ["echo/1", "answer/2"]
-    with monkeypatch.context() as patch:
-        patch.setattr(modules, "ask", None)
-        after = modules.load(["echo", "answer"], {**environ, "SLURM_JOB_ID": "7", "OTHER": "x"})
-    assert (after["ECHOED"], after["SLURM_JOB_ID"]) == ("one", "7")
-    assert modules.load(["echo", "answer"], {**environ, "SITE_WORD": "two"})["ECHOED"] == "two"
-    site.write({"site/core/answer/3": "#%Module\n"})
-    assert modules.loaded(modules.load(["echo", "answer"], environ))[-1] == "answer/3"
+def test_a_file_that_a_module_sources_reaches_the_next_build(site):
+    site.write({"site/core/sdk/1": f"#%Module\nsource {site / 'common.tcl'}\n"})
+    site.sconstruct("env.Program('a.c', MODULES='sdk')")
+    for answer, folder in ((1, "one"), (2, "two")):
+        site.write({"common.tcl": f"prepend-path CPATH {site / 'site' / folder}"})
+        site.scons()
+        site.run(site / "a", status=answer)
+    site.scons("-q", SLURM_JOB_ID="7")
 
 
 def test_secrets_stay_out_of_the_cache(site, shared_cache):
     environ = {**site.environ, "MY_TOKEN": "hunter2hunter2", "UNRELATED": "swordfish"}
-    modules.load(["answer/1"], environ)
-    assert "hunter2" in modules.load(["leak"], environ)["LICENCE_URL"]
+    after = modules.load(["leak"], environ)
+    assert "hunter2" in modules.variables_set(["leak"], after)["LICENCE_URL"]
     kept = b"".join(path.read_bytes() for path in shared_cache.glob("notes/*"))
-    assert b"ANSWER_NOTE" in kept
+    assert b"LICENCE_URL" in kept
     assert b"hunter2" not in kept
     assert b"swordfish" not in kept
 

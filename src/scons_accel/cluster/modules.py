@@ -1,13 +1,11 @@
 """Environment modules, through Lmod or Environment Modules. Both are driven as a shell would."""
 
 import contextlib
-import functools
 import os
 import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from scons_accel.errors import AccelError, nearest
 from scons_accel.system.cache import remembered
@@ -26,7 +24,6 @@ _PROFILES = tuple(f"/etc/profile.d/{name}.sh" for name in ("z00_lmod", "lmod", "
 _STATE = re.compile(r"_*(LMOD|MODULE|ModuleTable|LMFILES)\w*|LOADEDMODULES")
 _OF_THE_SHELL = ("_", "SHLVL", "PWD", "OLDPWD", "LC_ALL")
 _WITHHELD = ("SLURM_", "SLURMD_", "SRUN_", "SBATCH_", "SALLOC_", "BASH_ENV")
-_SECRET = re.compile(r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(API)?KEY($|_)", re.IGNORECASE)
 # prepend-path -d " " NAME ...  |  setenv("NAME", ...)  |  append_path{"NAME", ...}
 _SETS = re.compile(
     r"""\b(?:setenv|pushenv|(?:pre|ap)pend[-_]path)[\s({]+"""
@@ -36,10 +33,6 @@ _READS = re.compile(r"""env[\s(]+["']?(\w+)""")
 # What a module system needs in order to load modules anew: its settings, without its state.
 _FOR_A_FRESH_LOAD = re.compile(r"HOME|USER|LOGNAME|PATH|LMOD_(?!FAMILY_)\w+|MODULE(?!S_LM)\w+")
 _FAILED = "scons-accel: cannot load the module "
-
-
-class _HoldsSecret(Exception):
-    """Keeps an answer out of the cache."""
 
 
 def find_command(environ: Mapping[str, str]) -> str | None:
@@ -67,7 +60,7 @@ def variables_set(names: Sequence[str], environ: Mapping[str, str]) -> dict[str,
     files = files_of(names, environ)
     if not files:
         return {}
-    shell = {name: value for name, value in environ.items() if not name.startswith(_WITHHELD)}
+    shell = _without_slurm(environ)
     # A module may come to set another variable through a file that it sources. The shell then
     # has a new name, so the names are a part of the question.
     question = ["module variables", files, find_command(shell), sorted(shell)]
@@ -82,7 +75,7 @@ def _names_assigned(names: Sequence[str], environ: Mapping[str, str]) -> list[st
     what it leaves to the shell. A fresh load has all, but fails if it needs more of the shell.
     """
     modules = [module for module in loaded(environ) if _goes_by(module, names)]
-    text = _text_of(tuple(files_of(names, environ)))
+    text = _text_of(files_of(names, environ))
     assigned = {*_SETS.findall(text), *_SETS.findall(_query(["show", *modules], environ))}
     read = set(_READS.findall(text))
     fresh = {k: v for k, v in environ.items() if _FOR_A_FRESH_LOAD.fullmatch(k) or k in read}
@@ -130,55 +123,23 @@ def _setup_lines(names: Sequence[str], environ: Mapping[str, str]) -> list[str]:
 
 
 def load(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """The environment after loading these, in order. Only what they change is kept on disk."""
+    """The environment after loading these, in order.
+
+    It is not cached. A module's file is a program, and nothing reports what that has read.
+    """
     if not names:
         return dict(environ)
-    before = {name: value for name, value in environ.items() if not name.startswith(_WITHHELD)}
-    run = functools.cache(lambda: _load(names, before))
-
-    def inputs() -> tuple[Any, list[str]]:
-        changes, files = run()
-        read = _READS.findall(_text_of(tuple(files)))
-        return sorted({*changes, *read, *_SETS.findall(_text_of(tuple(files)))}), files
-
-    def public_changes() -> tuple[Any, list[str]]:
-        changes, files = run()
-        secrets = [value for name, value in before.items() if _SECRET.search(name) and value[5:]]
-        for name, value in changes.items():
-            if _SECRET.search(name) or any(secret in (value or "") for secret in secrets):
-                raise _HoldsSecret
-        return changes, files
-
-    state = {name: value for name, value in before.items() if _STATE.fullmatch(name)}
-    question = ["modules", list(names), find_command(before), state]
-    values = [before.get(name) for name in remembered(question, inputs)]
-    try:
-        changes = remembered([*question, values], public_changes)
-    except _HoldsSecret:
-        changes = run()[0]
-    return {name: value for name, value in {**environ, **changes}.items() if value is not None}
-
-
-def _load(names: Sequence[str], before: dict[str, str]) -> tuple[dict[str, str | None], list[str]]:
-    """What changes, with None for a variable that goes, and the files that decide it."""
+    before = _without_slurm(environ)
     reply = _run_for_environ(script_lines(names, before), before)
     if reply.status:
         raise _failure(names, reply, before)
-    after = _environ_in(reply)
-    # A new version in one of these folders, or a new default, changes what a name means.
-    roots = {*_items(before, "MODULEPATH"), *_items(after, "MODULEPATH")}
-    folders = {
-        os.path.join(root, *name.split("/")[:depth])
-        for root in roots
-        for name in (*names, *loaded(after))
-        for depth in range(name.count("/") + 2)
-    }
-    folders = {*roots, *filter(os.path.isdir, folders)}
-    defaults = (".modulerc", ".modulerc.lua", ".version", "default")
-    files = [os.path.join(folder, name) for folder in folders for name in defaults]
-    files += [os.path.join(before.get("HOME", "/"), name) for name in defaults[:2]]
-    files += [*_items(before, "_LMFILES_"), *_items(after, "_LMFILES_"), *folders]
-    return _changes(before, after), files
+    after = {**environ, **_changes(before, _environ_in(reply))}
+    return {name: value for name, value in after.items() if value is not None}
+
+
+def _without_slurm(environ: Mapping[str, str]) -> dict[str, str]:
+    """So that a module does the same inside a job as outside."""
+    return {name: value for name, value in environ.items() if not name.startswith(_WITHHELD)}
 
 
 def _run_for_environ(lines: Iterable[str], environ: Mapping[str, str]) -> Reply:
@@ -275,8 +236,7 @@ def _items(environ: Mapping[str, str], variable: str) -> list[str]:
     return [item for item in environ.get(variable, "").split(":") if item]
 
 
-@functools.cache
-def _text_of(files: tuple[str, ...]) -> str:
+def _text_of(files: Iterable[str]) -> str:
     texts = []
     for file in files:
         with contextlib.suppress(OSError):

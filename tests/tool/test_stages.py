@@ -111,6 +111,20 @@ def test_interruption_leaves_nothing_behind(project, tmp_path, how):
     assert (list(scratch.iterdir()), list(project.path.glob("a.o*"))) == ([], [])
 
 
+def test_ctrl_c_that_the_kernel_gives_to_a_worker_stops_the_stages(project):
+    project.write({"a.cu": SLOW})
+    project.sconstruct("""
+        import signal, sys, threading
+        def interrupt(event, arguments):
+            if event == 'subprocess.Popen' and '--orig_src_file_name' in arguments[1]:
+                signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        sys.addaudithook(interrupt)
+        env.Object('a.cu')
+    """)
+    assert start(project, "-j2").wait(timeout=60) == 2
+    assert not (project / "a.o").exists()
+
+
 def test_progress_on_a_terminal(project):
     project.write({"a.cu": SLOW})
     project.sconstruct("env.Object('a.cu')")

@@ -8,6 +8,7 @@ import copy
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -26,6 +27,8 @@ import SCons.Warnings
 
 from scons_accel.system.walk import reached
 from scons_accel.tool.types import Env, Node
+
+_WAKE_SECONDS = 0.2
 
 
 def _wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
@@ -130,6 +133,14 @@ def around_each_job(wrapper: Callable[[Callable[[], None], list[Node]], None]) -
 
 
 def on_interrupt(callback: Callable[[], object]) -> None:
+    """Python handles a signal only when its main thread runs, and the kernel may give the signal
+    to a worker. So the main thread, which waits for the workers, is made to wake now and then."""
+
+    def join(stock: Any, worker: threading.Thread) -> None:
+        while worker.is_alive():
+            stock(worker, _WAKE_SECONDS)
+
+    _wrap(SCons.Taskmaster.Job.NewParallel.Worker, "join", join)
     _wrap(SCons.Taskmaster.Job.InterruptState, "set", lambda stock, self: (stock(self), callback()))
 
 

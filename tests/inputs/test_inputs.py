@@ -16,10 +16,7 @@ ROUTES = {
     "own SPAWN": ("m.cu", "env['SPAWN'] = Environment(tools=[])['SPAWN']"),
     "C++": ("m.cpp", "env['LIBS'] = ['cudart']"),
     "C++ with -MMD": ("m.cpp", "env.Append(LIBS=['cudart'], CCFLAGS=['-MMD'])"),
-    "ccache": (
-        "m.cpp",
-        "env.Replace(LIBS=['cudart'], CXX='ccache g++'); env['ENV']['CCACHE_NODIRECT'] = '1'",
-    ),
+    "ccache": ("m.cpp", "env.Replace(LIBS=['cudart'], CXX='ccache g++')"),
     "clang": ("m.cpp", "env.Replace(LIBS=['cudart'], CXX='clang++')"),
 }
 
@@ -80,6 +77,14 @@ def test_headers_that_only_the_compiler_can_locate(project, tmp_path, route):
     follow(project, changes)
 
 
+def test_ccache_sees_a_header_that_hides_another(project):
+    project.write({"late/v.h": "#define V 1\n", "early/empty.h": ""})
+    settings = "env['CPPPATH'] = ['early', 'late']"
+    settings += "; env['ENV']['CCACHE_SLOPPINESS'] = 'include_file_mtime,include_file_ctime'"
+    declare(project, "ccache", "#include <v.h>\nint main() { return V; }", settings)
+    follow(project, [(1, {}), (2, {"early/v.h": "#define V 2\n"})])
+
+
 def test_header_of_device_code_with_the_cache_off(project, tmp_path):
     text = "#ifdef __CUDA_ARCH__\n#include <device.h>\n#endif\nint main() {}"
     project.write({"m.cu": text, tmp_path / "site/device.h": ""})
@@ -98,8 +103,11 @@ def test_header_of_device_code_with_the_cache_off(project, tmp_path):
         "#define HAS(x) __has_include(x)\n#if HAS(<sub/opt.h>)",
         "#define WHICH <sub/opt.h>\n#if __has_include(WHICH)",
         "#define TEXT(x) #x\n#define IN(d) TEXT(d/opt.h)\n#if __has_include(IN(sub))",
+        "#define HAS(x) (__has_include(<sub/x.h>) && 1)\n#define IS(a, b) HAS(a##b)\n#if IS(op, t)",
+        "#define TEXT(x) #x\n#define HAS(x) __has_include(x)\n#define IN(d) TEXT(d/opt.h)\n"
+        "#define HAS_OPT HAS(IN(sub))\n#if HAS_OPT",
     ],
-    ids=["literal", "wrapper", "macro", "assembled"],
+    ids=["literal", "wrapper", "macro", "assembled", "pasted in a wrapper", "assembled for one"],
 )
 def test_header_that_is_only_asked_for(project, tmp_path, question):
     site = tmp_path / "site"

@@ -128,7 +128,7 @@ def hints(file: str) -> frozenset[str]:
 def _hints(file: str, _stamp: object) -> frozenset[str]:
     text = c_source.join_lines(_text(file))
     named = {n for n, kind in KINDS.items() if not kind.is_also_for_host and kind.macro in text}
-    return c_source.directives(text) | named
+    return c_source.read_facts(text).directives | named
 
 
 def _text(file: str) -> str:

@@ -16,7 +16,7 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^)]*)\))?(.*)", re.
 _CONDITION_OR_DEFINE = re.compile(r"#[ \t]*(?:if|elif|define)\b.*[<\".].*")
 # <name> or "name"; or a bare name.h, which a macro may put into quotes.
 _LIKE_A_HEADER = re.compile(r'([<"])([\w./+-]+)[>"]|[ \t(]([A-Za-z_][\w/+-]*\.[A-Za-z]+)\b')
-_PROBED_MACRO = re.compile(r"#[ \t]*(?:el)?if\b.*__has_include\w*\s*\(\s*\w.*")
+_LINE_WITH_CALL = re.compile(r"#[ \t]*(?:if|elif|define)\b.*\(.*")
 _COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]* | /\*.*?\*/
       | R"([^\s()\\]{0,16})\(.*?\)\1"
@@ -102,9 +102,10 @@ def read_facts(text: str) -> Facts:
     includes, computed = read_includes(text)
     if "__has_include" in text:
         includes += probed_names(text)
-    if not (kinds := directives(text)):
+    if not (likely := _likely_kinds(text)):
         return Facts(includes, computed)
     code = without_comments(text)
+    kinds = frozenset(kind for kind in likely if any(_matches(code, kind)))
     return Facts(includes, computed, kinds, frozenset(k for k in kinds if _is_certain(code, k)))
 
 
@@ -130,15 +131,42 @@ def probed_names(text: str) -> tuple[Include, ...]:
     return tuple(Include(b or '"', name or bare) for b, name, bare in _LIKE_A_HEADER.findall(lines))
 
 
-def probed_macros(text: str) -> tuple[str, ...]:
-    """The operands of each `#if __has_include(MACRO)`."""
-    operands = []
-    for line in _PROBED_MACRO.findall(text) if "__has_include" in text else ():
-        tokens = tuple(_TOKEN.findall(line))
-        for at, token in enumerate(tokens):
-            if token.startswith("__has_include"):
-                operands += [" ".join(words) for words in _arguments(tokens, at + 1)[0]]
-    return tuple(operands)
+def lines_with_calls(text: str) -> str:
+    """The conditions and definitions in which `__has_include`, or a macro, may be called."""
+    return "\n".join(_LINE_WITH_CALL.findall(text))
+
+
+def computed_probes(lines: Sequence[str]) -> tuple[set[str], dict[str, list[Macro]]]:
+    """The calls of `__has_include` whose operand takes macros to work out, also through wrappers.
+
+    `lines` are from `lines_with_calls`. With the calls comes a definition of each wrapper under
+    which a call of it expands to just the header's name.
+    """
+    wrappers = {name: [Macro(("x",), "x")] for name in ("__has_include", "__has_include_next")}
+    calls, pending = set(), list(wrappers)
+    for name in pending:
+        for line in (each for text in lines if name in text for each in text.splitlines()):
+            for call in _computed_calls(line, name) if name in line else ():
+                define = _DEFINE.match(line)
+                parameters = tuple(re.findall(r"\w+", define[2] or "")) if define else ()
+                if define and set(parameters) & set(call.split()):
+                    if define[1] not in wrappers:
+                        pending.append(define[1])
+                    wrappers.setdefault(define[1], []).append(Macro(parameters, call))
+                else:
+                    calls.add(call)
+    return calls, wrappers
+
+
+def _computed_calls(line: str, name: str) -> Iterator[str]:
+    """Without the call that a definition begins with, and those of `<a.h>` or `"a.h"` alone."""
+    define = _DEFINE.match(line)
+    tokens = tuple(_TOKEN.findall(define[3] if define else line))
+    for at in (at for at, token in enumerate(tokens) if token == name):
+        arguments, end = _arguments(tokens, at + 1)
+        is_plain = len(arguments) == 1 and _HEADER_NAME.fullmatch("".join(arguments[0]))
+        if arguments and not (is_plain and not (define and define[2])):
+            yield " ".join(tokens[at:end])
 
 
 def embeds_files(text: str) -> bool:
@@ -152,11 +180,8 @@ def quoted_names(text: str) -> list[str]:
     return re.findall(r'["<](?=([\w./+ -]+)\\?[">])', text)
 
 
-def directives(text: str) -> frozenset[str]:
-    """The kinds that it seems to have. The text must have been through `join_lines`."""
-    likely = [k for k, (quick, _) in _DIRECTIVES.items() if any(q.search(text) for q in quick)]
-    code = without_comments(text) if likely else ""
-    return frozenset(kind for kind in likely if any(_matches(code, kind)))
+def _likely_kinds(text: str) -> list[str]:
+    return [k for k, (quick, _) in _DIRECTIVES.items() if any(q.search(text) for q in quick)]
 
 
 def _matches(code: str, kind: str) -> Iterator[re.Match[str]]:

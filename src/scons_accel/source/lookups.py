@@ -23,7 +23,7 @@ class _Scan(NamedTuple):
     beside: tuple[str, ...]
     """Paths in the file's own folder, where a quoted name is looked for first."""
     has_macro_include: bool
-    probed_macros: tuple[str, ...]
+    lines_with_calls: str
     embeds: bool
 
 
@@ -43,9 +43,11 @@ def looked_for(
     by_macro = [os.path.dirname(file) for file, scan in scans.items() if scan.has_macro_include]
     # The source is not searched for, unless a macro may have included it once more.
     included = [file for file in scans if file != source or by_macro]
-    names.update(_names_within(included, folders), _named_by_macros(scans, flags))
+    probed = _named_by_macros(scans, flags)
+    names.update(_names_within(included, folders), probed)
     folders = [*folders, *by_macro]
     paths = {path for scan in scans.values() for path in scan.beside}
+    paths.update(_pairs(map(os.path.dirname, scans), probed, is_planned))  # Any file may ask.
     for flag, value in itertools.pairwise([*flags, ""]):
         if flag.startswith(("-include", "-imacros", "--pre-include")):
             forced = (flag.partition("=")[2] or value).split(",")
@@ -86,12 +88,14 @@ def _names_within(files: Iterable[str], folders: Iterable[str]) -> set[str]:
 
 
 def _named_by_macros(scans: dict[str, _Scan], flags: Sequence[str]) -> set[str]:
-    """What `__has_include(MACRO)` may ask for."""
+    """What `__has_include` may ask for by way of macros."""
     definitions = c_source.definitions_in_flags(flags)
     names = {include.name for include in c_source.probed_names(definitions)}
-    if operands := {operand for scan in scans.values() for operand in scan.probed_macros}:
-        macros = c_source.macro_table([definitions, *map(read_text, scans)])
-        names.update(i.name for o in operands for i in c_source.computed_includes(o, macros))
+    lines = [scan.lines_with_calls for scan in scans.values()]
+    calls, wrappers = c_source.computed_probes([definitions, *lines])
+    if calls:
+        macros = c_source.macro_table([definitions, *map(read_text, scans)]) | wrappers
+        names.update(i.name for call in calls for i in c_source.computed_includes(call, macros))
     return names
 
 
@@ -100,12 +104,11 @@ def _scan(file: str, _stamp: object) -> _Scan:
     text = c_source.join_lines(read_text(file))
     includes, computed = c_source.read_includes(text)
     includes += c_source.probed_names(text)
-    probed = c_source.probed_macros(text)
     folder = os.path.dirname(file)
     return _Scan(
         tuple(include.name for include in includes),
         tuple(os.path.join(folder, name) for bracket, name in includes if bracket == '"'),
-        bool(computed or probed),
-        probed,
+        bool(computed),
+        c_source.lines_with_calls(text),
         c_source.embeds_files(text),
     )

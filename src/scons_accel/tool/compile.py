@@ -118,6 +118,9 @@ class CompileAction(Wrapper):
         is_fortran = plan.language == "fortran"
         env, flags = lazy.fortran.for_command(target[0], env) if is_fortran else (env, [])
         env = planned_env(plan, source[0], env, flags)
+        if target[0] in session.recorded:
+            # ccache's direct mode misses a new header that hides another, and gives the old object.
+            env = spawn.with_variables(env, CCACHE_NODIRECT="1")
         with _recording(plan, target[0], source[0], env, read) as compiling:
             if plan.language == "cuda" and spawn.can_stage(env, read):
                 env = spawn.staged(env, str(source[0]), read, compiling)

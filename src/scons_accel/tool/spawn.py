@@ -70,6 +70,12 @@ def intercepted(env: Env, handle: Callable[[list[str], dict[str, str], Run], int
     return env.Override({"SPAWN": spawn})
 
 
+def with_variables(env: Env, **variables: str) -> Env:
+    """For its commands alone. A change to ENV would have the toolchains looked for again."""
+    generators = [*env["SHELL_ENV_GENERATORS"], lambda *arguments: arguments[-1] | variables]
+    return env.Override({"SHELL_ENV_GENERATORS": generators})
+
+
 def can_stage(env: Env, settings: Settings) -> bool:
     """A SPAWN that Configure or the SConstruct put in place gets the plain nvcc command."""
     if toolchains.cuda_clang(settings) or "SCONF_NODE" in env:

@@ -271,3 +271,24 @@ def test_link_line_longer_than_the_shell_takes(project):
     project.sconstruct("env.Program('app', ['a.c'] + env.Object('x' * 200, 'empty.c') * 1000)")
     project.scons("-s")
     project.run(project / "app")
+
+
+@pytest.mark.parametrize(
+    ("libs", "named", "kept"),
+    [
+        ("cublas", "/site/lib:/x/stubs", (f"{CUDA13.resolve()}/lib", "/site/lib")),
+        ("cuda", "/x/stubs", ()),
+    ],
+)
+def test_the_shells_ld_run_path_stays_without_its_stubs(project, libs, named, kept):
+    project.write({"a.c": "int main(void) { return 0; }"})
+    project.sconstruct(f"env.Program('app', 'a.c', LIBS='{libs}')")
+    project.scons(LD_RUN_PATH=named)
+    assert dynamic(project / "app").runpath == kept
+
+
+def test_the_shells_flags_for_the_device_link_link_again(project):
+    project.write({"a.cu": "__global__ void k() {}\nint main() {}"})
+    project.sconstruct("env.Program('app', 'a.cu', CUDA_RDC=True)")
+    project.scons()
+    assert "nvlink info" in project.scons(NVCC_APPEND_FLAGS="-Xnvlink=-v").text

@@ -94,8 +94,9 @@ def test_options_count_wherever_nvcc_reads_them(project, place):
     assert images(project / "k.o") == {"sm_80.cubin", "sm_80.ptx"}
 
 
-def test_the_shells_flags_do_not_overrule_the_command_line(project):
-    words = command(project, "", "gpu_archs=86", NVCC_APPEND_FLAGS="-arch=sm_80")
+@pytest.mark.parametrize("choice", [("", "gpu_archs=86"), ("GPU_ARCHS=86",)])
+def test_the_shells_flags_do_not_overrule_the_chosen_gpus(project, choice):
+    words = command(project, *choice, NVCC_APPEND_FLAGS="-arch=sm_80")
     assert "-gencode=arch=compute_86,code=sm_86" in words
 
 

@@ -116,7 +116,7 @@ def _targets(settings: Settings) -> Targets | None:
     own = settings.nvccflags
     if toolchains.cuda_clang(settings):
         named = any(word.startswith(("--cuda-gpu-arch=", "--offload-arch=")) for word in own)
-    elif "GPU_ARCHS" in settings.typed:  # The shell's flags cannot overrule it.
+    elif settings.get("GPU_ARCHS"):  # The shell's flags cannot overrule it.
         named = flags.names_archs(read_options(own, settings.project.top))
     else:
         named = flags.names_archs(cuda_host.nvcc_options(settings))

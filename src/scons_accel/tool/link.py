@@ -19,10 +19,11 @@ from scons_accel.plan.settings import Settings
 from scons_accel.source import link_line
 from scons_accel.source.suffixes import OBJECTS
 from scons_accel.system.programs import content_identity
-from scons_accel.tool import archive_libs, internals, settings
+from scons_accel.tool import archive_libs, internals, settings, spawn
 from scons_accel.tool.actions import Wrapper
 from scons_accel.tool.session import session
 from scons_accel.tool.types import Env, Node
+from scons_accel.toolchain.host import folders_in
 
 _STOCK_DRIVERS = ("$SMARTLINK", "$LINK")
 _SHARED_LIBRARY = re.compile(r"(.+)\.so(\.[\d.]+)?")
@@ -84,7 +85,11 @@ class LinkAction(Wrapper):
                 action = SCons.Action.Action([settings.literal(command)], "$NVCCLINKCOMSTR")
                 if failure := act(env, action):
                     return failure
-            if failure := act(_planned_env(plan, link, source, env, read) if plan else env):
+            if plan:
+                env = _planned_env(plan, link, source, env, read)
+            if plan or flags:
+                env = _with_ld_run_path(plan, link, env, read)
+            if failure := act(env):
                 planning.explain_failure(plan, link)
             elif plan and not link.dry_run:
                 planning.verify(plan, link)
@@ -185,3 +190,13 @@ def _planned_env(plan: LinkPlan, link: Link, source: list[Node], env: Env, read:
         flags = link_line.without_stub_rpaths(link.expand(name))
         overrides[name] = settings.literal(lazy.driver.spelled_for_driver(flags, plan, link, read))
     return env.Override(overrides)
+
+
+def _with_ld_run_path(plan: LinkPlan | None, link: Link, env: Env, read: Settings) -> Env:
+    """The linker ignores LD_RUN_PATH once it is given -rpath, so its folders become flags too."""
+    if not (folders := folders_in(read.shell.environ, "LD_RUN_PATH")):
+        return env
+    flags = runpath.flags(folder for folder in folders if not link_line.is_stub_folder(folder))
+    words = settings.literal(lazy.driver.spelled_for_driver(flags, plan, link, read))
+    env = env.Override({"_ACCEL_RUN": words, "_LIBFLAGS": f"{env['_LIBFLAGS']} $_ACCEL_RUN"})
+    return spawn.with_variables(env, LD_RUN_PATH="")

@@ -10,7 +10,7 @@ from scons_accel.plan.model import CompilePlan, Link, LinkPlan, LinkTarget, Mode
 from scons_accel.plan.settings import Settings
 from scons_accel.source.c_source import Include
 from scons_accel.source.link_line import find_library
-from scons_accel.source.nvcc_options import read_options
+from scons_accel.source.nvcc_options import read_options, with_flag_variables
 from scons_accel.toolchain.cuda import libraries, separate_libraries, static_libraries
 from scons_accel.toolchain.cuda.places import runtime_release
 
@@ -77,12 +77,13 @@ class Cuda(Model):
         has_separate = any(map(separate_libraries.product_of, named))
         folders = gpu_libraries.libpath(target.expand) if has_separate else ()
         locate = functools.partial(gpu_libraries.locate, settings=settings, folders=folders)
+        nvcc_flags = [*target.expand("NVCCLINKFLAGS"), *settings.nvccflags]
         return (
             (toolkit.identity, toolkit.library_dirs, toolchains.compiler(settings, "c++").identity),
             list(map(locate, named)),
-            static_libraries.identity(named, toolkit, locate),
+            static_libraries.identity([*named, "cudart_static", "cudadevrt"], toolkit, locate),
             (settings.get("CUDA_RUNTIME"), archs.requested(settings)),
-            read_options([*target.expand("NVCCLINKFLAGS"), *settings.nvccflags]).words,
+            read_options(with_flag_variables(nvcc_flags, settings.shell.environ)).words,
         )
 
     def takes_part(self, link: Link, settings: Settings) -> bool:

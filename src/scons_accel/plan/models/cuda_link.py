@@ -121,23 +121,24 @@ def add(plan: LinkPlan, link: Link, settings: Settings) -> LinkPlan:
 
 
 def _with_needs_of(name: str, plan: LinkPlan, files: _Libraries, settings: Settings) -> LinkPlan:
-    """cuTENSOR needs cuBLAS, and cannot know where that is.
+    """Link the shared libraries that a separate library needs, as they will be loaded.
 
-    RUNPATH serves only a file's direct needs, so the target is made to need cuBLAS itself.
-    A library from conda may need a newer libstdc++ than the compiler's. RUNPATH leads the target
-    to conda's copy, so that is also the one to link.
+    cuTENSOR needs cuBLAS, and cannot know where that is. RUNPATH serves only a file's direct needs,
+    so the target is made to need cuBLAS itself. Any other that lies beside the library, such as
+    conda's newer libstdc++, is the copy that RUNPATH leads to, and so also the one to link.
     """
     path = files.path(name)
+    is_systems = runpath.is_system_folder(os.path.dirname(path), settings)
     for soname in () if path.endswith(".a") else dynamic_section(open_span(path)).needed:
         needed = library_name(soname)
-        is_condas = needed == "stdc++" and os.path.isdir(f"{os.path.dirname(path)}/../conda-meta")
-        if not (is_condas or libraries.known(needed)) or needed in libraries.DRIVER_HEADERS:
+        is_known = libraries.known(needed)
+        if needed in libraries.DRIVER_HEADERS or (is_systems and not is_known):
             continue
-        if not (copy := path if is_condas else files.find(needed)):
+        if not (neighbour := files.find(needed) if is_known else path):
             if toolchains.optional_toolkit(settings):
                 error = gpu_libraries.missing(needed, settings, needed_by=name)
                 plan = plan._replace(if_it_fails=error.args)
-        elif os.path.isfile(file := os.path.join(os.path.dirname(copy), soname)):
+        elif os.path.isfile(file := os.path.join(os.path.dirname(neighbour), soname)):
             flag = f"-Wl,--push-state,--no-as-needed,{file},--pop-state"
             if flag not in plan.last:
                 plan = runpath.finding(plan.adding(last=[flag]), file, settings)

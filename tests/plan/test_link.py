@@ -292,3 +292,18 @@ def test_the_shells_flags_for_the_device_link_link_again(project):
     project.sconstruct("env.Program('app', 'a.cu', CUDA_RDC=True)")
     project.scons()
     assert "nvlink info" in project.scons(NVCC_APPEND_FLAGS="-Xnvlink=-v").text
+
+
+def test_linker_options_keep_their_place_among_libs(project):
+    project.write({"k.cu": KERNEL, "main.cpp": MAIN})
+    project.sconstruct("""
+        library = env.StaticLibrary('k', 'k.cu', CUDA_RDC=True)
+        env.Program('plain', 'main.cpp', LIBS=[library, 'm'])
+        whole = ['-Wl,--whole-archive', library, '-Wl,--no-whole-archive']
+        env.Program('whole', 'main.cpp', LIBS=[*whole, 'm'])
+        env.Program('named', 'main.cpp', LIBS=[whole[0], 'k', whole[2]], LIBPATH='.')
+    """)
+    assert "-Wl,--whole-archive libk.a -Wl,--no-whole-archive -lm" in project.scons().stdout
+    assert not images(project / "plain")
+    assert images(project / "whole") == images(project / "named") >= {"sm_90.cubin"}
+    project.scons("-q")

@@ -54,6 +54,7 @@ def install(env: Env) -> None:
     for name in filter(env["BUILDERS"].__contains__, _LINK_BUILDERS):
         builder = internals.own_builder(env, name)
         builder.action = link.LinkAction(builder.action, shared=name != "Program")
+    internals.allow_linker_options_in_libs(env)
     if env.get("SMARTLINK") is smart_link:
         env["SMARTLINK"] = link.smart_link_with_fortran
 

@@ -242,6 +242,21 @@ def own_builder(env: Env, name: str) -> Any:
     return builder
 
 
+def allow_linker_options_in_libs(env: Env) -> None:
+    """So that -Wl,--whole-archive can stand among the libraries. SCons would put -l before it."""
+    stock = env["_stripixes"]
+
+    def library_flags(prefix: str, libs: Any, *more: Any) -> Any:
+        if "-Wl," not in str(libs):
+            return stock(prefix, libs, *more)
+        flags = []
+        for entry in SCons.Util.flatten(libs):
+            flags += [entry] if str(entry).startswith("-Wl,") else stock(prefix, [entry], *more)
+        return flags
+
+    env["_stripixes"] = library_flags
+
+
 def own_variables(env: Any) -> Iterable[str]:
     """The names in an environment; of one target's environment, only those that it overrides."""
     names: Iterable[str] = env.__dict__.get("overrides") or env.Dictionary()

@@ -200,6 +200,24 @@ def test_file_saved_during_the_compile(project, saving):
     follow(project, [(2, {})])
 
 
+def test_known_header_saved_during_the_compile_by_another_clock(project):
+    """A file with two names goes by its time of modification, which a test can set back."""
+    saving = "echo '#define V 2' > site/v.h && touch -d '1 hour ago' site/v.h"
+    wrapper = (
+        f'#!/bin/sh\ng++ "$@" || exit\ncase "$*" in *-c\\ *) rm once && {saving};; esac 2>&-; :'
+    )
+    project.write({"site/v.h": "#define V 1\n", "cxx": wrapper})
+    (project / "cxx").chmod(0o755)
+    os.link(project / "site/v.h", project / "twin.h")
+    text = "#include <v.h>\nint main() { return V + %d; }"
+    declare(project, "C++", text % 0, "env.Replace(CXX='./cxx', CCFLAGS='-isystem site')")
+    project.scons()
+    project.write({"m.cpp": text % 10, "once": ""})
+    project.scons()
+    assert value(project) == 11
+    follow(project, [(12, {})])
+
+
 def test_kill_and_undo_leaves_no_target_of_the_undone_edit(project):
     text = "int one() { return %d; }"
     project.write({"one.cu": text % 1, "two.in": text.replace("one", "two") % 10})
@@ -267,7 +285,7 @@ def test_two_builds_of_one_tree_keep_each_others_records(project):
 
 def test_damaged_records_only_cause_a_rebuild(project):
     declare(project, "C++", "int main() { return 1; }")
-    for damage in ("", "[1, 5, 6]", '[1, [], {"m.o": "ff"}]', "[2, [], {}]"):
+    for damage in ("", "[1, 5, 6]", '[2, [], {"m.o": "ff"}, {}]', "[2, [], {}]"):
         project.scons()
         project.write({".sconsign.accel/inputs.json": damage})
         project.scons("-q", status=1)

@@ -88,7 +88,7 @@ def test_a_compile_is_not_recorded_if_an_input_was_saved_meanwhile(project, save
     while journal.begin("earlier") == written:
         pass  # The file system's clock is coarse.
     command = CompilerCommand(["cc", "-Iearly", "-Ilate"], {}, "c", host)
-    watch = Watch(command, ["m.c"], lambda: journal.begin("m.o"))
+    watch = Watch(command, ["m.c"], (), lambda: journal.begin("m.o"))
     project.write({saved: "// Saved."})
     facts = watch.facts(["m.c", "late/a.h"], Records(Path("records")), lambda folder: False)
     present = {fact.path: bool(fact.digest) for fact in facts if fact.path.endswith("/a.h")}

@@ -93,7 +93,9 @@ class Ledger:
         """`files` are the source and the headers that are known so far."""
         depfile = Path(target).with_name(f".{os.path.basename(target)}.d")
         compiling = Compiling(lazy.header_lists.depfile_flags(command, str(depfile)))
-        watch = lazy.watch.Watch(command, files, self.begin, earlier.began if earlier else None)
+        last_read = (fact.path for fact in self._records.facts(target) if fact.digest)
+        began = earlier.began if earlier else None
+        watch = lazy.watch.Watch(command, files, last_read, self.begin, began)
         self._records.set(target, [])
         depfile.unlink(missing_ok=True)
         try:

@@ -50,7 +50,8 @@ class Records:
             version, facts, masks, notes = json.loads(self._file.read_text())
             if version == _VERSION:
                 self._facts = list(map(Fact._make, facts))
-                self._masks = {target: int(mask, 16) for target, mask in masks.items()}
+                masks = {target: int(mask, 16) for target, mask in masks.items()}
+                self._masks = {t: mask for t, mask in masks.items() if not mask >> len(facts)}
                 self._notes = dict(notes)
 
     def _numbers(self, path: str) -> list[int]:
@@ -63,8 +64,7 @@ class Records:
 
     def why_stale(self, target: str) -> str | None:
         with self._lock:
-            mask = self._masks.get(target)
-            if not mask or mask.bit_length() > len(self._facts):
+            if not (mask := self._masks.get(target)):
                 return "there is no record of what it was compiled from"
             for number in _bits(mask & ~self._holding):
                 fact = self._facts[number]

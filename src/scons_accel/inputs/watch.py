@@ -19,16 +19,20 @@ class Watch:
         self,
         command: CompilerCommand,
         expected: Sequence[str],
+        last_read: Iterable[str],
         clock: Callable[[], int],
         began: int | None = None,
     ) -> None:
-        """`expected` are the source and the known headers. `clock` is the file system's.
+        """`expected` are the source and the known headers, and `last_read` the last compile's.
 
-        `began` is the time by that clock at which the inputs were first read, if that is past.
+        A save to one of those shows in its stamp, and a save to any other file only by its time.
+        `clock` is the file system's, and `began` the time by it at which the inputs were first
+        read, if that is past.
         """
         self.command, self._source, self._clock = command, expected[0], clock
         self._in_flags = compiler.files_in_flags(command)
         self._before = {path: stamp(path) for path in short((*expected, *self._in_flags))}
+        self._last_read = {path: stamp(path) for path in last_read}
         self._began = began or clock()
 
     def facts(
@@ -42,7 +46,8 @@ class Watch:
         facts = records.observe_all(sorted(paths))
         present = {fact.path for fact in facts if fact.stamp}
         ended = self._clock()
-        for path, before in self._before.items():
+        read_again = {path: was for path, was in self._last_read.items() if path in present}
+        for path, before in (read_again | self._before).items():
             if before[:3] != stamp(path)[:3]:
                 return []
         # A generated header can be as new as the compile's start, where the clock is coarse.

@@ -102,3 +102,9 @@ def test_a_missing_file_is_left_for_nvcc_and_a_circle_is_an_error():
 def test_the_flag_variables_are_split_as_nvcc_does(text):
     variables = {"NVCC_PREPEND_FLAGS": "-DFIRST", "NVCC_APPEND_FLAGS": text}
     assert steps(with_flag_variables(["-DOWN"], variables)) == steps(["-DOWN"], **variables)
+
+
+def test_a_byte_order_mark_is_named(tmp_path):
+    (tmp_path / "saved").write_bytes(b"\xef\xbb\xbf-DA=1\r\n")
+    with pytest.raises(AccelError, match="saved begins with a byte order mark"):
+        read_options(["-optf", "saved"], str(tmp_path))

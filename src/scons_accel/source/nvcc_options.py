@@ -7,6 +7,7 @@ A test of a word's prefix goes wrong here: `-Ofc` is no `-O`, `-lineinfo` is no 
 import itertools
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -131,6 +132,12 @@ def read_options(words: Iterable[str], folder: str = "") -> Options:
                 except OSError:
                     yield Option(option.name, (name,), (f"--options-file={escaped(name)}",))
                 else:
+                    if text.startswith("\ufeff"):
+                        raise AccelError(
+                            f"The options file {name} begins with a byte order mark, which nvcc"
+                            " takes for a part of its first option.",
+                            f"Remove the mark: sed -i '1s/^\\xef\\xbb\\xbf//' {shlex.quote(path)}",
+                        )
                     yield from expand(_file_words(text), (*reading, path))
 
     given = tuple(expand(words, ()))

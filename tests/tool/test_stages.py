@@ -22,7 +22,7 @@ SLOW = """
 
 
 @pytest.fixture(autouse=True)
-def own_store(project, tmp_path):
+def own_cache(project, tmp_path):
     project.environ["SCONS_ACCEL_CACHE"] = str(tmp_path / "cache")
 
 
@@ -54,7 +54,7 @@ def test_stages_fill_the_slots_and_share_them_with_other_jobs(project):
     assert sum(event["name"].startswith("cicc") for event in events) == 4
 
 
-def test_two_builds_at_once_share_a_store_that_is_then_damaged(project, tmp_path):
+def test_two_builds_at_once_share_a_cache_that_is_then_damaged(project, tmp_path):
     project.write({"a.cu": KERNEL + MAIN})
     project.sconstruct("""
         SConsignFile(ARGUMENTS['to'])

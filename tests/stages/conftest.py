@@ -11,7 +11,7 @@ def own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def fresh_store(tmp_path, monkeypatch):
+def fresh_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SCONS_ACCEL_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache/stages"
 
@@ -19,12 +19,12 @@ def fresh_store(tmp_path, monkeypatch):
 @pytest.fixture
 def bench(request):
     made = Bench(CUDA13)
-    request.getfixturevalue("fresh_store")
+    request.getfixturevalue("fresh_cache")
     return made
 
 
 @pytest.fixture(params=["cuda13", "cuda12"])
 def each_bench(request):
     made = Bench(CUDA13) if request.param == "cuda13" else Bench(CUDA12, cuda12_host())
-    request.getfixturevalue("fresh_store")
+    request.getfixturevalue("fresh_cache")
     return made

@@ -69,7 +69,7 @@ def test_full_disk(tmp_path, monkeypatch):
 
 
 @pytest.mark.fast
-def test_store_is_private_and_one_that_others_can_write_is_not_used(tmp_path, monkeypatch):
+def test_cache_is_private_and_one_that_others_can_write_is_not_used(tmp_path, monkeypatch):
     monkeypatch.setenv("SCONS_ACCEL_CACHE", str(tmp_path / "new"))
     assert stat.S_IMODE(open_cache().folder.stat().st_mode) == 0o700
     (tmp_path / "open/stages").mkdir(parents=True)

@@ -93,26 +93,26 @@ def test_the_command_shows_each(theirs, monkeypatch, capsys):
 
 @pytest.mark.fast
 @pytest.mark.parametrize("mask", [0o077, 0o000])
-def test_a_shared_cache_has_the_same_modes_under_any_umask(fresh_store, umask, capsys, mask):
+def test_a_shared_cache_has_the_same_modes_under_any_umask(fresh_cache, umask, capsys, mask):
     umask(mask)
     open_cache().put(KEY, ENTRY)
-    assert modes(fresh_store.parent) == {"drwx------", "-rw-------"}
+    assert modes(fresh_cache.parent) == {"drwx------", "-rw-------"}
     assert main(["cache", "--share", str(os.getegid())]) == 0
     assert "Readers  group" in capsys.readouterr().out
     open_cache().put(OTHER, ENTRY)
-    assert modes(fresh_store.parent) == {"drwxr-s---", "-rw-r-----"}
+    assert modes(fresh_cache.parent) == {"drwxr-s---", "-rw-r-----"}
     assert main(["cache", "--unshare"]) == 0 and "you alone" in capsys.readouterr().out
-    assert not fresh_store.stat().st_mode & 0o077
+    assert not fresh_cache.stat().st_mode & 0o077
 
 
 @pytest.mark.fast
-def test_sharing_opens_nothing_else(fresh_store, umask, capsys):
+def test_sharing_opens_nothing_else(fresh_cache, umask, capsys):
     assert main(["cache", "--share", "no such group"]) == 2
     assert "There is no group" in capsys.readouterr().err
-    (fresh_store.parent / "thesis.tex").touch()
+    (fresh_cache.parent / "thesis.tex").touch()
     assert main(["cache", "--share", str(os.getegid())]) == 2
     assert "would also open thesis.tex" in capsys.readouterr().err
-    assert modes(fresh_store.parent) == {"drwx------"}
+    assert modes(fresh_cache.parent) == {"drwx------"}
 
 
 def test_a_build_says_once_that_one_is_missing(project):

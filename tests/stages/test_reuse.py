@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,7 @@ def sources(own_folder):
     Path("k.cu").write_text(SOURCE)
 
 
-def test_a_day_of_edits(each_bench, monkeypatch):
+def test_an_edit_loop(each_bench, monkeypatch):
     bench = each_bench
     bench.staged(TWO)
     first = Path("staged.o").read_bytes()
@@ -142,7 +143,7 @@ def test_unusual_commands_run_once_as_plain_nvcc(bench, flag):
     ],
     ids=["PTX only", "threads", "LTO beside PTX", "options file"],
 )
-def test_commands_that_are_staged_and_stored(each_bench, flags):
+def test_commands_that_are_staged_and_cached(each_bench, flags):
     Path("options").write_text("-O2 -t 3 -arch=sm_86")
     each_bench.check(flags)
     each_bench.check(flags)
@@ -207,7 +208,7 @@ def test_file_that_the_assembler_reads(bench):
         bench.check([], text)
 
 
-def test_lambda_that_clang_names_after_its_line(fresh_store):
+def test_lambda_that_clang_names_after_its_line(fresh_cache):
     bench = Bench(CUDA13, "clang++")
     text = "template <class F> auto name(F) { return __PRETTY_FUNCTION__; }\n"
     for gap in ("", "\n"):
@@ -267,3 +268,21 @@ def test_random_edits_equal_clean_builds(each_bench):
     for name in generator.sample(list(choices), len(choices)):
         state[name] = generator.choice([value for value in choices[name] if value != state[name]])
         each_bench.check(TWO, template.format(**state))
+
+
+def test_flags_that_a_host_wrapper_adds_count(fresh_cache):
+    """As Cray's CC adds -march by a module's variable, and mpicxx flags from a file."""
+    Path("CC").write_text('#!/bin/sh\nexec g++ $(cat added) "$@"\n')
+    Path("CC").chmod(0o755)
+    Path("added").touch()
+    bench = Bench(CUDA13, os.path.abspath("CC"))
+    text = "int twice(int n) { return n + n; }\n"
+    for added in ("-O0", "-O2 -L/lib -lm"):
+        Path("added").write_text(added)
+        bench.check([], text)
+    bench.check([], "// A comment.\n" + text)
+    assert work(bench) == set()
+    Path("added").write_text("-g")
+    for gap in ("", "\n" * 76):
+        bench.check([], gap + text)
+    assert b" 77 " in subprocess.check_output(["readelf", "--debug-dump=decodedline", "staged.o"])

@@ -20,7 +20,7 @@ from scons_accel.system.slots import LocalSlots
 from support import KERNEL, SYSTEM
 
 M, G = 1 << 20, 1 << 30
-pytestmark = pytest.mark.usefixtures("fresh_store")
+pytestmark = pytest.mark.usefixtures("fresh_cache")
 
 
 class Machine:

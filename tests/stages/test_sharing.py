@@ -22,7 +22,7 @@ def test_nine_architectures_take_two_runs_of_cicc(bench):
     assert (bench.ran["cicc"], bench.ran["ptxas"]) == (2, 9)
 
 
-def test_newest_toolkit_shares_with_its_new_options_and_builtins(fresh_store):
+def test_newest_toolkit_shares_with_its_new_options_and_builtins(fresh_cache):
     bench = Bench(NEWEST_CUDA)
     text = KERNEL.format("*x = __ldg(v).y + __activemask() + __dp4a(i[1], i[2], 0);")
     bench.check(gencode("75 90 100 103 110"), text)

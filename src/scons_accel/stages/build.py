@@ -17,7 +17,7 @@ from scons_accel.stages import plan as plans
 from scons_accel.stages.cache import open_cache
 from scons_accel.stages.device import DeviceSide
 from scons_accel.stages.front import FrontEnd, has_moved
-from scons_accel.stages.host import HostSide, needs_positions, warns_about
+from scons_accel.stages.host import HostSide, as_it_runs, needs_positions, warns_about
 from scons_accel.stages.job import Job, Result
 from scons_accel.stages.plan import Host, Plan, Stage, Unstageable
 from scons_accel.stages.runner import Runner
@@ -74,8 +74,11 @@ async def _plain(job: Job, slots: Slots, scratch: str, label: str, *more: str) -
 async def _staged(job: Job, options: Options, slots: Slots, *, exact: bool) -> Result:
     with processes.scratch_folder() as scratch:
         plan = await _plan(job, options, scratch, slots)
-        if (program := plan.devices[0].preprocess.argv[0]) != job.host.path:
-            job = job._replace(host=identify([program], "c++", {**job.environ, **plan.variables}))
+        environ, host = {**job.environ, **plan.variables}, job.host
+        async with processes.slot(slots):
+            if (program := plan.devices[0].preprocess.argv[0]) != host.path:
+                host = identify([program], "c++", environ)
+            job = job._replace(host=as_it_runs(host, environ))
         reference = None
         if job.verify:
             reference = verify.Reference(

@@ -11,17 +11,18 @@ under its flags, which must all be known to read and write no files of their own
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from scons_accel.source.flags import flag_pairs
+from scons_accel.source.flags import flag_pairs, split
 from scons_accel.stages.job import Made
 from scons_accel.stages.plan import Host, Plan, Stage
 from scons_accel.stages.runner import Runner
 from scons_accel.stages.stretches import INSTALLED
 from scons_accel.stages.texts import Text
-from scons_accel.system.digests import content_digest, processor_digest
+from scons_accel.system.digests import content_digest, digest, processor_digest
 from scons_accel.system.files import write_atomically
+from scons_accel.system.process import ask
 from scons_accel.toolchain.host import Compiler
 
 # Flags that make the compiler read or write no file of their own, and put no line number into
@@ -38,6 +39,10 @@ _PLAIN = re.compile(
 )
 # Flags that only add line numbers and the like.
 _POSITIONAL = re.compile(r"-g(gdb|dwarf(-\d)?)?\d?|-fsanitize=[a-z,-]+|-f\w+-prefix-map=.*")
+# COLLECT_GCC_OPTIONS='-S' '-o' '/dev/null' '-shared-libgcc' '-mtune=generic' '-march=x86-64'
+_GCC_OPTIONS = re.compile(r"^COLLECT_GCC_OPTIONS=(.*)", re.MULTILINE)
+# Those among them that come from the probe itself, or are only for a link.
+_IDLE = re.compile(r"-[So]|-dump.*|-[BLl].*|-Wl,.*|-(shared|static)-lib.*|-foffload-options=-l.*")
 _PREPROCESSOR_FLAGS = ("-D", "-U", "-I", "-isystem", "-iquote")
 # The assembler reads these files itself. cudafe++ has joined adjacent string literals.
 _ASSEMBLER_INCLUDE = re.compile(rb"\.(?i:incbin|include)\b")
@@ -56,6 +61,25 @@ def is_known_flag(flag: str) -> bool:
     """It has the compiler read or write no file of its own."""
     return flag in _PREPROCESSOR_FLAGS or bool(
         _PLAIN.fullmatch(flag) or _POSITIONAL.fullmatch(flag)
+    )
+
+
+def as_it_runs(compiler: Compiler, environ: Mapping[str, str]) -> Compiler:
+    """The compiler, with an identity that has the flags which no command of nvcc's shows.
+
+    A wrapper such as mpicxx or Cray's CC adds some, by a variable or from a file. If one is not
+    plain, the compiler counts as unknown, so its work is not cached and line numbers count.
+    """
+    if compiler.family == "other":
+        return compiler
+    log = ask([compiler.path, "-###", "-S", "-x", "c++", os.devnull, "-o", os.devnull], environ).err
+    commands = [line.replace(os.getcwd(), "") for line in log.splitlines() if line.startswith(" ")]
+    given = flag_pairs(split(" ".join(_GCC_OPTIONS.findall(log))))
+    flags = [flag for flag, _ in given if flag.startswith("-") and flag not in _PREPROCESSOR_FLAGS]
+    is_plain = all(_PLAIN.fullmatch(flag) or _IDLE.fullmatch(flag) for flag in flags)
+    return compiler._replace(
+        identity=digest(compiler.identity, commands),
+        family=compiler.family if commands and is_plain else "other",
     )
 
 

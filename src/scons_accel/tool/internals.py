@@ -249,7 +249,7 @@ def allow_linker_options_in_libs(env: Env) -> None:
     def library_flags(prefix: str, libs: Any, *more: Any) -> Any:
         if "-Wl," not in str(libs):
             return stock(prefix, libs, *more)
-        flags = []
+        flags: list[Any] = []
         for entry in SCons.Util.flatten(libs):
             flags += [entry] if str(entry).startswith("-Wl,") else stock(prefix, [entry], *more)
         return flags

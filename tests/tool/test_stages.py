@@ -22,7 +22,7 @@ SLOW = """
 
 
 @pytest.fixture(autouse=True)
-def own_store(project, tmp_path):
+def own_cache(project, tmp_path):
     project.environ["SCONS_ACCEL_CACHE"] = str(tmp_path / "cache")
 
 
@@ -54,7 +54,7 @@ def test_stages_fill_the_slots_and_share_them_with_other_jobs(project):
     assert sum(event["name"].startswith("cicc") for event in events) == 4
 
 
-def test_two_builds_at_once_share_a_store_that_is_then_damaged(project, tmp_path):
+def test_two_builds_at_once_share_a_cache_that_is_then_damaged(project, tmp_path):
     project.write({"a.cu": KERNEL + MAIN})
     project.sconstruct("""
         SConsignFile(ARGUMENTS['to'])
@@ -109,6 +109,20 @@ def test_interruption_leaves_nothing_behind(project, tmp_path, how):
     assert b"Traceback" not in build.communicate(timeout=60)[1]
     wait_until(lambda: not processes_using(scratch))
     assert (list(scratch.iterdir()), list(project.path.glob("a.o*"))) == ([], [])
+
+
+def test_ctrl_c_that_the_kernel_gives_to_a_worker_stops_the_stages(project):
+    project.write({"a.cu": SLOW})
+    project.sconstruct("""
+        import signal, sys, threading
+        def interrupt(event, arguments):
+            if event == 'subprocess.Popen' and '--orig_src_file_name' in arguments[1]:
+                signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        sys.addaudithook(interrupt)
+        env.Object('a.cu')
+    """)
+    assert start(project, "-j2").wait(timeout=60) == 2
+    assert not (project / "a.o").exists()
 
 
 def test_progress_on_a_terminal(project):

@@ -6,9 +6,9 @@ A patch is process-wide, so each asks a callback whether the target is one of ou
 import contextlib
 import copy
 import importlib
-import itertools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -27,6 +27,8 @@ import SCons.Warnings
 
 from scons_accel.system.walk import reached
 from scons_accel.tool.types import Env, Node
+
+_WAKE_SECONDS = 0.2
 
 
 def _wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
@@ -131,6 +133,14 @@ def around_each_job(wrapper: Callable[[Callable[[], None], list[Node]], None]) -
 
 
 def on_interrupt(callback: Callable[[], object]) -> None:
+    """Python handles a signal only when its main thread runs, and the kernel may give the signal
+    to a worker. So the main thread, which waits for the workers, is made to wake now and then."""
+
+    def join(stock: Any, worker: threading.Thread) -> None:
+        while worker.is_alive():
+            stock(worker, _WAKE_SECONDS)
+
+    _wrap(SCons.Taskmaster.Job.NewParallel.Worker, "join", join)
     _wrap(SCons.Taskmaster.Job.InterruptState, "set", lambda stock, self: (stock(self), callback()))
 
 
@@ -230,6 +240,21 @@ def own_builder(env: Env, name: str) -> Any:
     for alias in [alias for alias, each in env["BUILDERS"].items() if each is shared]:
         env["BUILDERS"][alias] = own
     return builder
+
+
+def allow_linker_options_in_libs(env: Env) -> None:
+    """So that -Wl,--whole-archive can stand among the libraries. SCons would put -l before it."""
+    stock = env["_stripixes"]
+
+    def library_flags(prefix: str, libs: Any, *more: Any) -> Any:
+        if "-Wl," not in str(libs):
+            return stock(prefix, libs, *more)
+        flags: list[Any] = []
+        for entry in SCons.Util.flatten(libs):
+            flags += [entry] if str(entry).startswith("-Wl,") else stock(prefix, [entry], *more)
+        return flags
+
+    env["_stripixes"] = library_flags
 
 
 def own_variables(env: Any) -> Iterable[str]:
@@ -344,25 +369,3 @@ def _drop_gates(node: Any) -> None:
     node.depends = [each for each in node.depends or () if not isinstance(each, Gate)]
     node.depends_set = set(node.depends)
     node._children_reset()
-
-
-# The link line.
-
-
-def allow_flags_in_libs(env: Env) -> None:
-    """Keep an entry such as -Wl,--whole-archive in its place in LIBS, with no -l before it."""
-    stock = env["_stripixes"]
-
-    def is_flag(entry: Any) -> bool:
-        return isinstance(entry, str) and entry.startswith("-Wl,")
-
-    def link_words(prefix: str, entries: Any, *rest: Any) -> Any:
-        if not SCons.Util.is_List(entries):
-            return stock(prefix, entries, *rest)
-        words: list[Any] = []
-        for are_flags, group in itertools.groupby(SCons.Util.flatten(entries), is_flag):
-            run = list(group)
-            words += run if are_flags else stock(prefix, run, *rest)
-        return words
-
-    env["_stripixes"] = link_words

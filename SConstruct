@@ -32,4 +32,6 @@ for name, needs in missing.items():
         script = f"example_projects/{name}/SConstruct"
         SConscript(script, variant_dir=f"build/obj/{name}", duplicate=False)
 
+# The README's example names no folder outside its own.
+Install("build", "build/obj/saxpy/build/saxpy")
 Default("build/saxpy", "build")

@@ -4,7 +4,7 @@ from typing import Any
 
 from scons_accel import lazy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def generate(env: Any) -> None:

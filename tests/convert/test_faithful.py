@@ -246,7 +246,6 @@ def test_nvfortrans_flags_do_the_same_under_gfortran(project):
         ("app:\n\tgcc a.c -o app\n\t$$TOOL app\n", "`$TOOL app` is left out"),
         ("app:\n\tgcc a.c -o app\n\tcp app /usr/bin\n", "`cp app /usr/bin` is left out"),
         ("app:\n\tgcc a.c b.c -o app\n", "b.c does not exist yet"),
-        ("app:\n\tgcc -fopenacc a.c -o app\n", "a.c: make gives -acc, and SCons would not"),
         (
             "app:\n\tnvcc -arch=sm_70 -x cu a.c -o app\n",
             "`scons -n` fails, so the commands were not compared",
@@ -254,8 +253,7 @@ def test_nvfortrans_flags_do_the_same_under_gfortran(project):
     ],
 )
 def test_what_differs_is_listed(project, makefile, expected):
-    source = "#ifdef _OPENACC\nint on;\n#endif\n" + MAIN
-    project.write({"a.c": source, "big.bin": bytes(1 << 20), "Makefile": makefile.encode()})
+    project.write({"a.c": MAIN, "big.bin": bytes(1 << 20), "Makefile": makefile.encode()})
     assert expected in project.cli("init").stdout
 
 
@@ -287,3 +285,13 @@ def test_tabs_that_became_spaces_are_named_and_the_remedy_works(project, indent,
     assert "Makefile:2 starts with spaces, and make needs a tab" in said
     subprocess.run(said.partition("mends it: ")[2], shell=True, cwd=project.path, check=True)
     assert "env.Program('app', 'a.c')" in project.cli("init").stdout
+
+
+@pytest.mark.parametrize(("flag", "expected"), [("-fopenacc", "1"), ("", "0")])
+def test_the_openacc_macro_is_defined_where_make_defines_it(project, flag, expected):
+    source = "#include <stdio.h>\n#ifdef _OPENACC\nint on = 1;\n#else\nint on;\n#endif\n"
+    files = {
+        "a.c": source + 'int main() { printf("%d", on); }',
+        "Makefile": f"app:\n\tgcc {flag} a.c -o app\n",
+    }
+    assert both(project, files, "app")[0] == [expected]

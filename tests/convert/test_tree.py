@@ -311,7 +311,7 @@ def test_a_source_for_nvrtc_is_not_compiled_and_is_found_with_its_headers(projec
     )
     assert "Run the program in build/" in project.cli("init").stdout
     project.scons()
-    done = project.run("./project", cwd="build", LD_LIBRARY_PATH=CUDA13 / "lib")
+    done = project.run("./project", cwd="build")
     assert "linked.cu" in done.stdout
 
 

@@ -149,6 +149,22 @@ def test_a_separate_library_in_a_prefix(project, variable):
     project.run(project / "app")
 
 
+@pytest.mark.parametrize("source", ["main.c", "main.cu"])
+def test_the_toolkits_own_copy_of_a_header_does_not_hide_the_librarys(project, source):
+    toolkit = project.path.parent / "toolkit"
+    project.run("cp", "-rs", CUDA13, toolkit)
+    project.run("cp", "--remove-destination", CUDA13 / "bin/nvcc", toolkit / "bin")
+    install(project, "../toolkit", 1)
+    install(project, "../module", 2)
+    project.write({source: NCCL_USER})
+    project.sconstruct(f"env.Program('app', '{source}', LIBS=['nccl'])")
+    shell = {"PATH": f"{toolkit}/bin:/usr/bin:/bin", "NCCL_HOME": project.path.parent / "module"}
+    project.scons(**shell)
+    project.run(project / "app")
+    project.write({"../module/include/cuda_runtime_api.h": "#define CUDART_VERSION 12040\n"})
+    assert "are not the same" in project.scons(status=2, **shell).text
+
+
 def test_a_separate_library_in_the_hpc_sdk(project):
     for release in ("12.9", "13.0"):
         install(project, f"sdk/comm_libs/{release}/nccl", 1)

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from scons_accel.convert import drivers, recipes
+from scons_accel.convert import drivers, recipes, sources
 from scons_accel.convert.graph import Graph
 from scons_accel.convert.make_output import Rule
 from scons_accel.convert.model import Compile, Project, Target
-from scons_accel.system.files import read_text
+from scons_accel.source.directives import OPENACC, OPENMP
 from scons_accel.system.process import ask
 
 # These change neither what the code does nor how fast it runs.
@@ -26,6 +26,7 @@ _LAST_WINS = ("-O", "-std=", "-march=")
 _ADDED = re.compile(
     r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|fmacro-prefix-map=.*)"
 )
+_OFFLOAD = {"-acc": OPENACC, "-mp=gpu": OPENMP}
 _ARCH = re.compile(r"(sm|compute)_\w+")
 _WITH_PATH = re.compile(r"^(-I|input (?!-))(.+)")
 _MOST_NAMED = 3
@@ -93,11 +94,10 @@ def _compile(old: Compile, new: Compile, project: Project) -> Iterator[str]:
         extra = [w for w in extra if w.removeprefix("-isystem ") not in toolkit.include_dirs]
     if old.language == "fortran":  # The tool chooses the folders of modules.
         extra = [word for word in extra if not word.startswith("-I")]
-    if "-acc" in lacking or "-mp=gpu" in lacking:
-        # The tool gives the flag only to a file with directives. In any other, it is just a macro.
-        path = os.path.join(project.top, old.source)
-        if not (os.path.isfile(path) and "_OPENACC" in read_text(path)):
-            lacking = [word for word in lacking if word not in ("-acc", "-mp=gpu")]
+    if _OFFLOAD.keys() & set(lacking):
+        # The tool gives the flag only to a file that it would change.
+        kinds = sources.directives(os.path.join(project.top, old.source))
+        lacking = [word for word in lacking if _OFFLOAD.get(word) in (None, *kinds)]
     if old.settings.get("ACC_TARGET") is None and "-fopenmp" in wanted:
         extra = [word for word in extra if word != "-mp=gpu"]  # It has a note of its own.
     yield from _sentences(lacking, extra, project.old_build)

@@ -9,9 +9,11 @@ from scons_accel.errors import AccelError
 from scons_accel.plan import cuda_command, toolchains
 from scons_accel.plan.model import CompilePlan, Expand, Source
 from scons_accel.plan.settings import Settings
+from scons_accel.system.digests import content_digest
 from scons_accel.system.memo import memoized
 from scons_accel.system.process import ask
 from scons_accel.toolchain.cuda import libraries, separate_libraries
+from scons_accel.toolchain.cuda.places import runtime_release
 from scons_accel.toolchain.cuda.separate_libraries import Installation
 
 # a.c:1:10: fatal error: curand.h: No such file  |  a.c:1:10: fatal error: 'curand.h' file not found
@@ -45,6 +47,25 @@ def separate_include_dirs(source: Source, settings: Settings) -> list[str]:
     folders = libpath(source.expand) if names else ()
     installations = (_installation(name, folders, settings) for name in dict.fromkeys(names))
     return list(dict.fromkeys(i.include_dir for i in installations if i and i.include_dir))
+
+
+def ahead_of_toolkit(folder: str, source: Source, settings: Settings) -> bool:
+    """Whether the toolkit has another release of a separate library's header in this folder."""
+    if not (toolkit := toolchains.optional_toolkit(settings)):
+        return False
+    for product in separate_libraries.PRODUCTS:
+        own, other = f"{folder}/{product.name}.h", toolkit.header(f"{product.name}.h")
+        if not (other and os.path.isfile(own)) or content_digest([own]) == content_digest([other]):
+            continue
+        if runtime_release([folder]) and f"-I{folder}" not in source.expand("_CPPINCFLAGS"):
+            raise AccelError(
+                f"{own} and the toolkit's {other} are not the same. The first belongs to the"
+                " library, but its folder also has the headers of another CUDA toolkit.",
+                f"Take the toolkit's copy: {product.name.upper()}_HOME={toolkit.root} scons",
+                f"Or put {folder} on CPPPATH.",
+            )
+        return True
+    return False
 
 
 def _included(source: Source) -> list[str]:

@@ -29,6 +29,7 @@ _COMMENT_OR_LITERAL = re.compile(
 _OPENACC = r"""(?mx)
         ^[ \t]*\#[ \t]*pragma[ \t]+acc\b
       | ^[ \t]*\#[ \t]*include[ \t]*[<"]openacc\.h
+      | ^[ \t]*\#[ \t]*(?:el)?if.*\b_OPENACC\b
       | \b_Pragma\s*\(\s*L?"\s*acc\b
       # The argument of a macro that hands it to _Pragma: PRAGMA(acc parallel loop).
       | \(\s*"?acc\s+(?:parallel|kernels|serial|loop|routine|enter|exit|update|declare|host_data
@@ -46,7 +47,7 @@ _OPENMP = rf"""(?mx)
 # For each kind, quick patterns that rule most files out, and the full one. A pattern is quick if
 # it starts with a plain word.
 _DIRECTIVES = {
-    OPENACC: ([re.compile(r"acc\b")], _OPENACC),
+    OPENACC: ([re.compile(r"acc\b"), re.compile("_OPENACC")], _OPENACC),
     OPENMP: (
         [
             re.compile(rf"omp(?:[ \t_]+{OPENMP_TARGET}|::)"),

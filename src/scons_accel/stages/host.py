@@ -22,8 +22,7 @@ from scons_accel.stages.stretches import INSTALLED
 from scons_accel.stages.texts import Text
 from scons_accel.system.digests import content_digest, digest, processor_digest
 from scons_accel.system.files import write_atomically
-from scons_accel.system.process import ask
-from scons_accel.toolchain.host import Compiler
+from scons_accel.toolchain.host import Compiler, dry_run
 
 # Flags that make the compiler read or write no file of their own, and put no line number into
 # the object.
@@ -72,8 +71,7 @@ def as_it_runs(compiler: Compiler, environ: Mapping[str, str]) -> Compiler:
     """
     if compiler.family == "other":
         return compiler
-    log = ask([compiler.path, "-###", "-S", "-x", "c++", os.devnull, "-o", os.devnull], environ).err
-    commands = [line.replace(os.getcwd(), "") for line in log.splitlines() if line.startswith(" ")]
+    commands, log = dry_run(compiler.path, "c++", environ)
     given = flag_pairs(split(" ".join(_GCC_OPTIONS.findall(log))))
     flags = [flag for flag, _ in given if flag.startswith("-") and flag not in _PREPROCESSOR_FLAGS]
     is_plain = all(_PLAIN.fullmatch(flag) or _IDLE.fullmatch(flag) for flag in flags)

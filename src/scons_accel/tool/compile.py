@@ -18,7 +18,7 @@ from scons_accel.plan import cuda_host, toolchains
 from scons_accel.plan import routing as routes
 from scons_accel.plan.model import CompilePlan, Source
 from scons_accel.plan.models import openmp
-from scons_accel.plan.settings import COMPILER_VARIABLES, Settings
+from scons_accel.plan.settings import COMPILER_VARIABLES, Settings, is_on
 from scons_accel.source import c_source
 from scons_accel.source.directives import OPENACC, OPENMP
 from scons_accel.source.suffixes import C_FAMILY
@@ -90,7 +90,7 @@ def _plan_c_family(
         suspected = described._replace(directives=frozenset(route))
         asked = planning.plan_for_confirming(suspected, settings.read_settings(env))
         plan = plan.adding(identity=" ".join(asked.identity))
-    if ARGUMENTS.get("acc_explain"):
+    if is_on("ACC_EXPLAIN", ARGUMENTS.get("acc_explain")):
         session.explanations[target] = lambda: routes.explain(described.path, route, plan, _line_of)
     return plan, described, needs_record
 

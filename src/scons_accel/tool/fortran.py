@@ -9,6 +9,7 @@ from scons_accel.plan.fortran import compile as fortran_planning
 from scons_accel.plan.fortran.graph import NotGenerated
 from scons_accel.plan.model import CompilePlan, Source
 from scons_accel.plan.offload_compiler import asked_target
+from scons_accel.plan.settings import is_on
 from scons_accel.source.fortran.scan import directive_line
 from scons_accel.system.files import read_text
 from scons_accel.tool import internals, settings, spawn
@@ -56,7 +57,7 @@ def plan_of(target: Node, source: Source, env: Env) -> tuple[CompilePlan, Source
         plan = fortran_planning.with_compiler(plan, build, obj, own)
     except NotGenerated:  # Only --implicit-cache asks so early, and then it scans.
         return CompilePlan("fortran", identity=("not generated",)), source
-    if ARGUMENTS.get("acc_explain"):
+    if is_on("ACC_EXPLAIN", ARGUMENTS.get("acc_explain")):
         form = obj.compiler(obj.command)[1].form
         routing.explain(
             source.path,

@@ -1,5 +1,6 @@
 """Identifying a compiler: what a command such as `g++`, `mpicxx` or `ccache clang++` really is."""
 
+import functools
 import itertools
 import os
 import re
@@ -10,7 +11,7 @@ from scons_accel.errors import AccelError
 from scons_accel.system.cache import remembered
 from scons_accel.system.digests import digest
 from scons_accel.system.process import ask
-from scons_accel.system.programs import content_identity, which, wrapper_chain
+from scons_accel.system.programs import content_identity, is_script, which, wrapper_chain
 
 HEADER_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
@@ -62,13 +63,27 @@ def identify(command: Sequence[str], language: str, environ: Mapping[str, str]) 
         )
     argv, programs = [path, *words[1:]], list(filter(None, paths))
     variables = {name: value for name, value in environ.items() if _VARIABLES.fullmatch(name)}
-    family, version, includes, libraries, *others = remembered(
+    family, version, includes, libraries, identity, *others = remembered(
         ["compiler", argv, programs, language, variables],
         lambda: _probe(argv, programs, language, environ),
     )
-    return Compiler(
-        path, tuple(words[1:]), family, version, tuple(includes), tuple(libraries), *others
-    )
+    if family != "other" and (is_script(path) or is_mpi_wrapper(argv)):
+        # Nothing reports which files a wrapper takes flags from, so each run asks it again.
+        identity = digest(identity, _wrappers_commands(path, language, tuple(environ.items())))
+    folders = tuple(includes), tuple(libraries)
+    return Compiler(path, tuple(words[1:]), family, version, *folders, identity, *others)
+
+
+def dry_run(program: str, language: str, environ: Mapping[str, str]) -> tuple[list[str], str]:
+    """The commands that GCC or clang would run for an empty source, and all that it printed."""
+    log = ask([program, "-###", "-S", "-x", language, os.devnull, "-o", os.devnull], environ).err
+    commands = [line for line in log.splitlines() if line.startswith(" ")]
+    return [command.replace(os.getcwd(), "") for command in commands], log
+
+
+@functools.cache
+def _wrappers_commands(path: str, language: str, environ: tuple[tuple[str, str], ...]) -> list[str]:
+    return dry_run(path, language, dict(environ))[0]
 
 
 def programs_in(command: Sequence[str]) -> list[str]:

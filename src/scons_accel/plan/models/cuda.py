@@ -38,7 +38,9 @@ class Cuda(Model):
             return plan
         separate = gpu_libraries.separate_include_dirs(source, settings)
         # They come first, but for one such as conda's, which also holds another toolkit's headers.
-        late = [f for f in separate if f not in toolkit.include_dirs and runtime_release([f])]
+        first = [f for f in separate if gpu_libraries.ahead_of_toolkit(f, source, settings)]
+        others = [folder for folder in separate if folder not in (*first, *toolkit.include_dirs)]
+        late = [folder for folder in others if runtime_release([folder])]
         early = [folder for folder in separate if folder not in (*late, *toolkit.include_dirs)]
         searched = toolchains.compiler(settings, source.language).include_dirs
         folders = [f for f in (*early, *toolkit.include_dirs, *late) if f not in searched]
@@ -100,8 +102,11 @@ class Cuda(Model):
 def _with_separate_headers(plan: CompilePlan, source: Source, settings: Settings) -> CompilePlan:
     if not (folders := gpu_libraries.separate_include_dirs(source, settings)):
         return plan
-    flags = headers.system_include_flags(folders, source, settings)
-    return plan.adding(flags=flags, identity=" ".join(folders))
+    # nvcc names its toolkit's folder with -I, which is searched before any -isystem.
+    first = [f for f in folders if gpu_libraries.ahead_of_toolkit(f, source, settings)]
+    flags = [f"-I{folder}" for folder in first]
+    flags += headers.system_include_flags([f for f in folders if f not in first], source, settings)
+    return plan.adding(flags=flags, identity=" ".join([*folders, *first]))
 
 
 @functools.cache

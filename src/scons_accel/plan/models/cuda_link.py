@@ -91,6 +91,9 @@ def add(plan: LinkPlan, link: Link, settings: Settings) -> LinkPlan:
             plan = plan.adding(libs={name: path})
         if separate_libraries.product_of(name):
             plan = _with_needs_of(name, plan, files, settings)
+        if name == "nvrtc" and (builtins := files.find("nvrtc-builtins")):
+            # NVRTC opens this with dlopen, which does not search the program's RUNPATH.
+            plan = plan.adding(last=[f"-Wl,--push-state,--no-as-needed,{builtins},--pop-state"])
 
     implied = list(files.static)
     if needs.relocatable:

@@ -1,4 +1,4 @@
-"""Words such as `inspect=FILE` on the command line, which replace the default targets.
+"""Options such as `inspect=FILE` on the command line, which replace the default targets.
 
 Each is served by the module of its name, whose `declare(env, files)` returns the nodes to build.
 """
@@ -56,8 +56,8 @@ def usage() -> str:
         "Tests, which `scons test` or `scons test:NAME` runs": TEST_WORDS,
         "Slurm": lazy.job_words.WORDS,
     }
-    lines = ["", "scons-accel takes these NAME=VALUE words."]
+    lines = ["", "scons-accel takes these NAME=VALUE options."]
     for title, words in sections.items():
         lines += ["", f"{title}:", *(f"  {name.lower() + '=':<18}{words[name]}" for name in words)]
-    lines += ["", "inspect= takes the options of `scons-accel inspect --help` as words: json=1", ""]
+    lines += ["", "inspect= takes the options of `scons-accel inspect --help`, as in json=1", ""]
     return "\n".join(lines)

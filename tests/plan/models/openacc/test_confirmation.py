@@ -40,6 +40,7 @@ def traced(project, *words):
 def test_what_counts(project, suffix):
     live = {
         "macro": "#ifdef _OPENACC\n#pragma acc routine\n#endif\nvoid f(void) {}\n",
+        "only_tested": "#ifdef _OPENACC\nint on;\n#endif\n",
         "version": "#if _OPENACC >= 201306\n#include <openacc.h>\n#endif\n",
         "operator": f"#define P(x) _Pragma(#x)\n#define PARALLEL P(acc parallel loop)\n{USER}",
         "defined": SWITCHED.replace("USE_GPU", "ON") + USER,
@@ -100,7 +101,9 @@ def test_files_agree_on_a_layout_that_depends_on_the_macro(project):
 
 
 def test_a_dead_directive_of_a_third_party_defines_no_macro(project):
-    project.write({"third/t.h": DEAD, "m.c": "#include <t.h>\n#ifdef _OPENACC\nint on;\n#endif\n"})
+    project.write(
+        {"third/t.h": DEAD + "#ifdef _OPENACC\nint on;\n#endif\n", "m.c": "#include <t.h>"}
+    )
     project.sconstruct("env.Object('m.c', CCFLAGS=['-isystem', 'third'])")
     assert routed(project.scons()) == set()
 

@@ -137,7 +137,8 @@ class Gcc(Family):
             words = two_models.sharing_the_device(c_compiler, compiler.model, inputs)
             if any(two_models.has_regions(member, compiler.model) for member in needs.used):
                 check = plugin_check.compiled(c_compiler, inputs)
-                words = words._replace(first=[check, *words.first])
+                # Before glibc 2.34, dlopen is in a library of its own.
+                words = words._replace(first=[check, *words.first], last=[*words.last, "-ldl"])
             for_device = ["-foffload-options=-lgfortran"] if inputs.has_fortran else []
         else:
             stay = host_link.openmp if compiler.model == OPENMP else host_link.openacc

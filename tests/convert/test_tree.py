@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CUDA13, KERNEL, MAIN, dynamic, images
+from support import KERNEL, MAIN, dynamic, images
 
 
 def test_headers_libraries_and_relocatable_code_are_found(project):

@@ -317,3 +317,16 @@ def test_clang_as_the_cuda_compiler(project, tmp_path):
     project.scons("-q")
     project.write({tmp_path / "site/device.h": "// Edited."})
     project.scons("-q", status=1)
+
+
+def test_flags_that_a_wrapper_takes_from_its_own_file(project):
+    source = '#include <cstdio>\nint main() { printf("%d", V); }\n'
+    wrapper = f'#!/bin/sh\nexec g++ $(cat "{project / "site.flags"}") "$@"\n'
+    project.write({"cxx": wrapper, "main.cu": source})
+    (project / "cxx").chmod(0o755)
+    project.sconstruct("env.Program('app', 'main.cu', CXX=File('cxx').abspath)")
+    for value in "12":
+        project.write({"site.flags": f"-DV={value}"})
+        project.scons()
+        assert project.run("./app").stdout == value
+    assert "is up to date" in project.scons().stdout

@@ -240,7 +240,7 @@ def test_nvfortrans_flags_do_the_same_under_gfortran(project):
             "absent-config) failed with status 127",
         ),
         ("app:\n\tgcc -DN=$(shell wc -c <big.bin) a.c -o app\n", "saw big.bin as an empty file"),
-        ("app:\n\tCPATH=inc gcc a.c -o app\n", "Makefile:2: CPATH=inc is left out"),
+        ("app:\n\tCPATH=inc gcc a.c -o app\n", "Makefile:2: The recipe sets CPATH"),
         ("export CPATH = inc\napp:\n\tgcc a.c -o app\n", "The Makefile sets CPATH"),
         ("app:\n\tgcc a.c -o app\n\techo 1 >>a.c\n", "`echo 1` is left out"),
         ("app:\n\tgcc a.c -o app\n\t$$TOOL app\n", "`$TOOL app` is left out"),

@@ -336,3 +336,8 @@ def test_a_fatbin_for_a_cufft_callback_holds_lto_ir(project):
     project.scons()
     assert "lto_90" in project.cli("inspect", "build/load.fatbin").stdout
     assert "sm_90.cubin" in images(project / "main.o")
+
+
+def test_too_many_sources_are_refused(project):
+    project.write({f"{number}.c": "" for number in range(2001)})
+    assert "2,000 at most" in project.cli("init", status=2).stderr

@@ -24,7 +24,8 @@ _UNIMPORTANT = re.compile(
 _LAST_WINS = ("-O", "-std=", "-march=")
 # What the tool adds to a compile with OpenACC or OpenMP target regions, or with strict warnings.
 _ADDED = re.compile(
-    r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|fmacro-prefix-map=.*)"
+    r"-(fcf-protection=none|fno-stack-.*|Wp,-U.*|frandom-seed=.*|fmacro-prefix-map=.*"
+    r"|ffree-line-length-none)"
 )
 _OFFLOAD = {"-acc": OPENACC, "-mp=gpu": OPENMP}
 _ARCH = re.compile(r"(sm|compute)_\w+")
@@ -77,7 +78,8 @@ def _compare(old: Target, new: Target | None, project: Project) -> Iterator[tupl
         else:
             yield old.path, f"SCons would leave {source} out."
     for source in sorted(given.keys() - wanted.keys()):
-        yield old.path, f"SCons would add {source}."
+        if "scons-accel-link-" not in source:  # The tool's own glue for a runtime.
+            yield old.path, f"SCons would add {source}."
     with_constructors = [name for name, s in wanted.items() if s.language in ("c++", "cuda")]
     if not _keeps_order(with_constructors, list(given)):
         yield old.path, "SCons would link the objects in another order."

@@ -57,10 +57,10 @@ class Graph:
             self._project.notes.append(
                 f"{rule.place}: {word} is left out, since only a shell knows its value."
             )
-        for setting in command.exported:
+        for name in (setting.partition("=")[0] for setting in command.exported):
             self._project.notes.append(
-                f"{rule.place}: {setting} is left out. If {command.program} needs it, put it in"
-                " env['ENV']."
+                f"{rule.place}: The recipe sets {name}. If {command.program} needs that, set"
+                f" env['ENV']['{name}']."
             )
 
     def _left_out(self, command: Command) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scons_accel.convert import drivers, sources
+from scons_accel.errors import AccelError
 from scons_accel.source.c_source import Include
 from scons_accel.source.suffixes import C_FAMILY, HEADERS, SUFFIXES, language_of
 from scons_accel.system.walk import reached
@@ -15,6 +16,7 @@ from scons_accel.toolchain.cuda import libraries
 
 _SKIPPED = re.compile(r"\..*|build([-_.].*)?|cmake-build.*|CMakeFiles|node_modules|site-packages")
 _SYSTEM = ("/usr/include", "/usr/include/*-linux-gnu", "/usr/lib/gcc/*/*/include")
+_MOST_SOURCES = 2000
 _ABOVE = ["../" * up + name for up in (1, 2, 3) for name in ("include", "common", "Common")]
 
 
@@ -49,6 +51,12 @@ class Files:
         self.notes: list[str] = []
         self.all = list(_walk(top))
         self.compilable = list(filter(_is_compiled, self.all))
+        if len(self.compilable) > _MOST_SOURCES:
+            raise AccelError(
+                f"{top} has {len(self.compilable):,} sources, and without a build file init reads"
+                f" {_MOST_SOURCES:,} at most.",
+                "Run it in the folder of one program, or where the Makefile or CMakeLists.txt is.",
+            )
         self.outside: list[str] = []
         """The sources that lie beside a header above the top folder, and have its name."""
         self.sources: dict[str, sources.Source] = {}

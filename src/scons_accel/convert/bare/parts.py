@@ -1,5 +1,7 @@
 """Which sources go into one program."""
 
+import functools
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -29,25 +31,36 @@ def choose(
     parts = _Parts(units)
     if main:
         parts.add(main)
-    homes = {Path(other).parent for other in mains}
-
-    def is_near(path: str) -> bool:
-        home = next((folder for folder in Path(path).parents if folder in homes), None)
-        return not main or len(mains) == 1 or home in (None, Path(main).parent)
+    homes = frozenset(map(os.path.dirname, mains))
+    waiting = dict.fromkeys(path for path in units if path not in mains)
+    here = (None, os.path.dirname(main))
+    near = {path for path in waiting if len(mains) < 2 or _home(path, homes) in here}
 
     def is_wanted(path: str) -> bool:
         if parts.needs(path):
             return True
-        return path not in on_demand and (is_near(path) or parts.has_header_of(path))
+        return path not in on_demand and (path in near or parts.has_header_of(path))
 
-    waiting = sorted(
-        (path for path in units if path not in mains),
-        key=lambda path: (path in on_demand, *_distance(path, main, units)),
-    )
-    while wanted := next(filter(is_wanted, waiting), None):
-        waiting.remove(wanted)
+    @functools.cache
+    def rank(path: str) -> tuple[int, ...]:
+        return path in on_demand, *_distance(path, main, units)
+
+    while wanted := min(filter(is_wanted, waiting), key=rank, default=None):
+        del waiting[wanted]
         parts.add(wanted)
     return [path for path in units if path in parts.paths], parts.clashes
+
+
+@functools.cache
+def _home(path: str, homes: frozenset[str]) -> str | None:
+    """The nearest of these folders at or above the file."""
+    folder = os.path.dirname(path)
+    return folder if folder in homes else _home(folder, homes) if folder else None
+
+
+@functools.cache
+def _stem(path: str) -> str:
+    return Path(path).stem
 
 
 def _distance(path: str, main: str, units: Mapping[str, Unit]) -> tuple[int, ...]:
@@ -99,5 +112,5 @@ class _Parts:
         return is_new and any(module in self._exporters for module in extended)
 
     def has_header_of(self, path: str) -> bool:
-        stem = Path(path).stem
+        stem = _stem(path)
         return stem in self._header_stems and stem not in self._stems

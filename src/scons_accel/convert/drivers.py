@@ -66,7 +66,8 @@ class Driver(NamedTuple):
         if os.path.basename(self.command) != "nvcc" or not os.path.isabs(self.command):
             return ""
         usual = toolkit()
-        is_usual = usual and _real(self.command) in (_real(usual.nvcc), _real("nvcc"))
+        names = (usual.nvcc, f"{usual.root}/bin/nvcc") if usual else ()
+        is_usual = _real(self.command) in map(_real, names)
         return self.command if self.installed and not is_usual else ""
 
 

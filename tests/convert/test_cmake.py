@@ -14,7 +14,7 @@ START = "cmake_minimum_required(VERSION 3.20)\n"
 @pytest.fixture(autouse=True)
 def cmake(project):
     need("make")
-    project.environ["PATH"] += f":{sysconfig.get_path('scripts')}"
+    project.environ["PATH"] = f"{sysconfig.get_path('scripts')}:{project.environ['PATH']}"
 
 
 def convert(project, *words, cwd="."):

@@ -1,12 +1,13 @@
 """The programs that SCons builds after init do what make's do, or init says what differs."""
 
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import CUDA13, KERNEL, MAIN, dynamic, images, need
+from support import CUDA13, KERNEL, MAIN, NEWEST_MAKE, dynamic, images, need
 
 SAME = "Compared with make: no compile or link differs"
 
@@ -103,6 +104,9 @@ def test_a_library_is_found_from_any_folder_by_its_soname(project):
     assert "Not carried" not in said
     assert "libf.so.1.2" in dynamic(project / "bin/app").needed
     assert "hidden" not in project.run("nm", "-D", "lib/libf.so").stdout
+    project.write({"src/exports": "{ global: *; };"})
+    project.scons()
+    assert "hidden" in project.run("nm", "-D", "lib/libf.so").stdout
 
 
 def test_the_shared_runtime_stays_shared(project):
@@ -140,7 +144,11 @@ def test_branches_loops_and_oneshell_are_followed(project):
     assert both(project, files, "a1", "a2")[0] == ["7", "8"]
 
 
-def test_generators_and_copies_are_carried_over_with_their_inputs(project):
+@pytest.mark.parametrize("make_folder", ["/usr/bin", NEWEST_MAKE.parent])
+def test_generators_and_copies_are_carried_over_with_their_inputs(project, make_folder):
+    project.environ["PATH"] = (
+        f"{os.path.dirname(need(f'{make_folder}/make'))}:{project.environ['PATH']}"
+    )
     files = {
         "main.c": '#include <stdio.h>\n#include "n.h"\nextern int t;\nint main() { printf("%d", N + t); }',
         "gen.c": '#include <stdio.h>\nint main() { puts("int t = 10;"); }',
@@ -241,6 +249,7 @@ def test_nvfortrans_flags_do_the_same_under_gfortran(project):
         ),
         ("app:\n\tgcc -DN=$(shell wc -c <big.bin) a.c -o app\n", "saw big.bin as an empty file"),
         ("app:\n\tCPATH=inc gcc a.c -o app\n", "Makefile:2: The recipe sets CPATH"),
+        ("SHELL = /bin/csh\napp:\n\tgcc a.c -o app\n", "scons-accel init SHELL=/bin/sh"),
         ("export CPATH = inc\napp:\n\tgcc a.c -o app\n", "The Makefile sets CPATH"),
         ("app:\n\tgcc a.c -o app\n\techo 1 >>a.c\n", "`echo 1` is left out"),
         ("app:\n\tgcc a.c -o app\n\t$$TOOL app\n", "`$TOOL app` is left out"),

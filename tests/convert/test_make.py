@@ -203,11 +203,13 @@ def test_relocatable_cuda_in_cpp_files(project):
             "-l cublas,cufft -Xlinker -rpath,/usr/local/cuda/lib64",
             "accel'], LIBS=['cublas', 'cufft'])",
         ),
-        ("`pkg-config --libs zlib`", "env.ParseConfig('pkg-config --libs zlib')"),
+        ("-lm `pkg-config --libs fmt` -ldl", "LIBS=['m', 'fmt', 'dl']"),
         ("-DWHO=`whoami`", "-DWHO=`whoami` is left out"),
     ],
 )
 def test_nvccs_flags(project, flags, expected):
+    if "pkg-config" in flags:
+        need("pkg-config")
     assert expected in printed(project, f"app:\n\tnvcc {flags} a.cu -o app\n", files=["a.cu"]).text
 
 

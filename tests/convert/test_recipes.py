@@ -51,10 +51,9 @@ def test_cd_holds_to_the_end_of_its_shell():
 
 
 def test_what_only_a_run_could_tell_is_kept_apart(tmp_path):
-    line = f"export A=1; B=2 cc -DW=`touch {tmp_path}/ran` $(pkg-config --libs z) $OTHER >out"
+    line = f"export A=1; B=2 cc -DW=`touch {tmp_path}/ran` $(absent-config) $OTHER >out"
     (command,) = commands(line, "/top")
     assert command.words == ["cc"]
-    assert command.unknown == [f"-DW=`touch {tmp_path}/ran`", "$OTHER"]
-    assert command.queries == ["pkg-config --libs z"]
+    assert command.unknown == [f"-DW=`touch {tmp_path}/ran`", "$(absent-config)", "$OTHER"]
     assert (command.exported, command.outputs) == (["A=1", "B=2"], ["out"])
     assert not list(tmp_path.iterdir())

@@ -79,7 +79,6 @@ class Graph:
         if command.words and (driver := drivers.identify(command.words[0])):
             notes: list[str] = []
             if is_understood := self._compiler(Invocation(command, driver, self._path, notes)):
-                self._project.queries += command.queries
                 self._project.notes += notes
             return is_understood
         if _ARCHIVER.fullmatch(command.program):

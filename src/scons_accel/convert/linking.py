@@ -14,7 +14,7 @@ from scons_accel.convert.model import (
     Variables,
     strings,
 )
-from scons_accel.convert.paths import is_implied_folder
+from scons_accel.convert.paths import file_in_flag, is_implied_folder
 from scons_accel.source.link_line import library_name
 from scons_accel.source.nvcc_options import parse_options
 from scons_accel.toolchain.cuda import libraries
@@ -35,6 +35,8 @@ def describe(call: Invocation, target: Target, built: Mapping[str, Target]) -> N
         call.link.has_shared_runtime and call.driver.family != "nvcc"
     )
     flags = [*(word for flag in call.link_flags for word in flag), *call.link.flags]
+    parts = (part for flag in flags for part in flag.split(","))
+    target.also_reads = [file for part in parts if (file := file_in_flag(part, call.path.top))]
     target.settings = {
         "LIBS": (*entries, *_implied_libraries(call, compiles)),
         "RPATH": tuple(dict.fromkeys(call.link.rpath)),

@@ -183,9 +183,14 @@ class _Make:
         yield from (f"make said: {error}" for error in self.errors)
         recipes = {line for run in self._runs for rule in run.rules for line in rule.lines}
         yield from self._calls.notes(recipes, self._scratch)
-        for name in sorted(set[str]().union(*(run.variables for run in self._runs))):
+        for name, value in sorted({each for run in self._runs for each in run.variables.items()}):
             if _READ_BY_COMPILERS.fullmatch(name):
                 yield f"The Makefile sets {name}. If it exports it, set env['ENV']['{name}'] too."
+            elif name == "SHELL" and value.strip().endswith("csh"):
+                yield (
+                    f"SHELL is {value}, under which init cannot run $(shell) or $(MAKE). If they"
+                    " suit sh too: scons-accel init SHELL=/bin/sh"
+                )
         goals = [g for g in self._runs[0].goals if re.fullmatch(r"[A-Za-z][\w.+-]*", g)]
         if goals := [g for g in goals if "clean" not in g and not g.endswith((".o", ".d"))]:
             yield (

@@ -25,7 +25,7 @@ _MESSAGE = re.compile(r"(?:# )?g?make(?:\[\d+\])?: (?:(Entering|Leaving) directo
 _TRACE = re.compile(r"(.+?): (?:update target '(.*?)' due to:.*|target '(.*)' does not exist)")
 _DATA_BASE = re.compile(r"(?ms)^# Make data base, printed on .*?^# Finished Make data base[^\n]*")
 _ENTRY = re.compile(r"(?m)^([^#\t\n].*?)::?(?: (.*))?\n((?:#.*\n)+)")
-_VARIABLE = re.compile(r"(?m)^# (?:makefile|command line|'override').*\n(\w+) :?= ")
+_VARIABLE = re.compile(r"(?m)^# (?:makefile|command line|'override').*\n(\w+) :?= (.*)")
 _DEPENDENCY_FILE = re.compile(r".*\.(d|dep|deps|depend)")
 
 
@@ -47,8 +47,8 @@ class DryRun:
     """In order. The rules of a recursive make split the rule that starts it in two."""
     goals: list[str] = field(default_factory=list)
     """The targets of the top makefile that have a recipe and were not made."""
-    variables: set[str] = field(default_factory=set)
-    """The names that makefiles set."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that makefiles set."""
 
 
 def read(output: str, folder: str, top: str) -> DryRun:

@@ -45,6 +45,8 @@ class Target:
     """Objects that the build does not make."""
     summary: tuple[str, ...] = ()
     """Of its link, as for a compile."""
+    also_reads: list[str] = field(default_factory=list)
+    """Files that its flags name, such as a version script."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,6 @@ class Project:
     top: str
     origin: str
     targets: list[Target] = field(default_factory=list)
-    queries: list[str] = field(default_factory=list)
-    """Commands that print flags, such as pkg-config's."""
     notes: list[str] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)
     generators: list[Generator] = field(default_factory=list)

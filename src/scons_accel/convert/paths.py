@@ -28,9 +28,14 @@ class Paths:
 
     def in_flag(self, flag: str) -> str:
         """`-Wl,--version-script=../exports` must name the same file from the top folder."""
-        file = re.split("[=,@]", flag)[-1]
-        is_file = not file.startswith("-") and os.path.isfile(os.path.join(self.folder, file))
-        return flag.removesuffix(file) + self(file) if is_file else flag
+        file = file_in_flag(flag, self.folder)
+        return flag.removesuffix(file) + self(file) if file else flag
+
+
+def file_in_flag(flag: str, folder: str) -> str:
+    """The file that it ends in, if there is one."""
+    file = re.split("[=,@]", flag)[-1]
+    return file if os.path.isfile(os.path.join(folder, file)) else ""
 
 
 @functools.cache

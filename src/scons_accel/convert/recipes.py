@@ -1,8 +1,9 @@
-"""The simple commands that a line of a recipe would run, found without running any of them.
+"""The simple commands that a line of a recipe would run, found without running the line.
 
 tree-sitter gives the line's structure. The shell itself gives the value of a word, and the outcome
 of a test of strings, once the parser has shown that neither runs a program. Where a branch depends
 on anything else, its commands are returned with that condition, for the caller to report.
+Only a program that prints flags, such as pkg-config, is run, so that they keep their place.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import functools
 import glob
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,7 +24,9 @@ from tree_sitter import Node
 from scons_accel.system.process import ask
 from scons_accel.system.shellwords import plain_words
 
-_QUERY = re.compile(r"(?:`|\$\()\s*((?:\S*-config|pkgconf|\S+ --?showme)\b[^`$;&|<>]*?)\s*[`)]")
+_QUERY = re.compile(
+    r"(?:`|\$\()\s*((?:/\S*/)?(?:[\w.+-]+-config|pkgconf|\w+ --?showme)\b.*?)\s*[`)]"
+)
 _LAUNCHERS = ("env", "time", "exec", "nice", "ccache", "sccache", "distcc", "scons-accel")
 # Programs that are run for their exit status.
 _PROBES = ("test", "[", "grep", "egrep", "cmp", "diff", "which", "type", "command", "pkg-config")
@@ -37,8 +41,6 @@ class Command:
     folder: str
     text: str
     """As the recipe has it."""
-    queries: list[str] = field(default_factory=list)
-    """Commands such as pkg-config's, whose output was among the words."""
     unknown: list[str] = field(default_factory=list)
     """The words left out because only running the line gives their value."""
     exported: list[str] = field(default_factory=list)
@@ -175,7 +177,7 @@ class _Shell:
         name, body = node.named_children[0], node.named_children[-1]
         items = Command([], self.folder, "")
         self._add_words(node.children_by_field_name("value"), items)
-        if items.unknown or items.queries:
+        if items.unknown:
             self._perhaps(node, [body], redirects)
             return _Status.UNKNOWN
         for word in items.words:
@@ -256,9 +258,8 @@ class _Shell:
     def _add_words(self, nodes: Sequence[Node], command: Command) -> None:
         for parts in _adjacent(nodes):
             text = self._text(parts[0], parts[-1])
-            if query := _QUERY.fullmatch(text):
-                command.queries.append(query[1])
-            elif (words := self._expand_nodes(parts)) is None:
+            query = _QUERY.fullmatch(text)
+            if (words := _flags_from(query[1]) if query else self._expand_nodes(parts)) is None:
                 command.unknown.append(text)
             else:
                 command.words += words
@@ -279,6 +280,14 @@ def _ask_shell(text: str, folder: str, *variables: tuple[str, str]) -> Sequence[
     script = f"PWD=$1; set --; printf '%s\\0' '' {text}"
     reply = ask(["/bin/sh", "-fuc", script, "sh", folder], dict(variables))
     return None if reply.status else reply.out.split("\0")[1:-1]
+
+
+@functools.cache
+def _flags_from(query: str) -> Sequence[str] | None:
+    if not (argv := plain_words(query)) or not shutil.which(argv[0]):
+        return None
+    reply = ask(argv)
+    return None if reply.status else reply.out.split()
 
 
 def _adjacent(nodes: Sequence[Node]) -> Iterator[list[Node]]:

@@ -80,7 +80,6 @@ class _Writer:
         project = self.project
         start = "tools=['default', 'accel']"
         lines = [syntax.call("env = Environment", [start], differences(self.shared, {}))]
-        lines += [f"env.ParseConfig({syntax.text(q)})" for q in dict.fromkeys(project.queries)]
         for variant in self.layout.variants:
             objects, sources = map(syntax.path, variant)
             lines.append(f"# A source named in {objects} is read from {sources}.")
@@ -88,6 +87,9 @@ class _Writer:
         lines += map(self._generator, project.generators)
         for target in project.targets:
             lines += self._target(target)
+            if target.also_reads:
+                files = _one_or_list(list(map(syntax.path, target.also_reads)))
+                lines.append(syntax.call("env.Depends", [syntax.path(target.path), files], {}))
         lines += self._copies()
         made = [*(t.path for t in project.targets), *(copy.target for copy in project.copies)]
         if outside := [path for path in made if path.startswith(("../", "/"))]:

@@ -304,3 +304,10 @@ def test_the_openacc_macro_is_defined_where_make_defines_it(project, flag, expec
         "Makefile": f"app:\n\tgcc {flag} a.c -o app\n",
     }
     assert both(project, files, "app")[0] == [expected]
+
+
+def test_ptx_and_cubin_files_hold_makes_architecture(project):
+    makefile = "all:\n\tnvcc -ptx k.cu\n\tnvcc -ptx -arch=sm_80 k.cu -o 80.ptx\n\tnvcc -cubin -arch=sm_90 k.cu\n"
+    both(project, {"k.cu": KERNEL, "Makefile": makefile})
+    for name in ("k.ptx", "80.ptx", "k.cubin"):
+        assert (project / name).read_bytes() == (project / "../twin" / name).read_bytes()

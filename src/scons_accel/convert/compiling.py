@@ -124,8 +124,15 @@ def _archs(call: Invocation, language: str) -> str:
             " not build. Change it, or load a toolkit that does."
         )
     words = list(call.gpu.arch_words)
+    is_single = call.gpu.mode in ("ptx", "cubin")
+    if is_single and toolkit and not (words or archs):  # The default would be several.
+        return str(min(known))
     for arch in archs:
-        if language != "cuda" or (arch in real and (arch in virtual) == (arch == archs[-1])):
+        if (
+            language != "cuda"
+            or is_single
+            or (arch in real and (arch in virtual) == (arch == archs[-1]))
+        ):
             words.append(str(arch))
         else:
             mark = "-virtual" if arch not in real else "+PTX" if arch in virtual else "-real"

@@ -118,6 +118,10 @@ def from_nvcc(words: list[str], folder: str, gpu: Gpu) -> list[str]:
             (gpu.virtual if kind == "compute" else gpu.real).add(target)
         else:
             gpu.lost.append(code)
+    if gpu.mode == "cubin":
+        gpu.virtual.clear()
+    elif gpu.mode == "ptx":
+        gpu.real.clear()
     return [*host, *for_linker, *libraries]
 
 

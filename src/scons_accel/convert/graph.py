@@ -16,7 +16,7 @@ from scons_accel.convert.recipes import Command
 from scons_accel.source.suffixes import HEADERS, language_of
 
 # Commands that SCons has no need of.
-_CHORES = ": echo printf mkdir rm rmdir ranlib touch true false set sleep ls pwd".split()
+_CHORE = re.compile(r":|echo|printf|mkdir|rm|rmdir|touch|true|false|set|sleep|ls|pwd|.*ranlib.*")
 _ARCHIVER = re.compile(r"(.*-)?ar(-[\d.]+)?")
 _LONGEST_SHOWN = 100
 
@@ -41,7 +41,7 @@ class Graph:
             self._path = Paths(self._project.top, command.folder)
             if command.program == "mkdir":
                 self._files.folders.update(map(self._path, command.words[1:]))
-            if command.program not in _CHORES or set(command.outputs) - {os.devnull}:
+            if not _CHORE.fullmatch(command.program) or set(command.outputs) - {os.devnull}:
                 work.append(command)
         is_only_copies = work and all(c.program == "cp" and not c.condition for c in work)
         if not (is_only_copies or any(map(_compiles, work))) and self._files.generator(rule, work):

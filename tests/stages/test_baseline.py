@@ -132,7 +132,7 @@ FOOLING = {
     "kernel instance": (
         "template <int N> __global__ void later_one(); inline void dead() { @ }",
         "",
-        "t<1><<<1, 1>>>();",
+        "later_one<1><<<1, 1>>>();",
         "template <int N> __global__ void later_one() {}",
     ),
     "order of instances": (
@@ -145,7 +145,7 @@ FOOLING = {
         "int add(); template <class T> struct Registry { static inline int n = add(); };\n"
         "inline int dead() { return @; }",
         "0",
-        "R<int>::n",
+        "Registry<int>::n",
         "",
     ),
     "pragma": ("@", "", "#pragma pack(1)", "struct Packed { char c; int i; }; int n = sizeof(Packed);"),
@@ -153,7 +153,7 @@ FOOLING = {
     "error": ("@", "", "void fetch_it(nonsense);", ""),
     "error for the device": ("#ifdef __CUDA_ARCH__\n@\n#endif", "", "void fetch_it(nonsense);", ""),
     "error further on": ("struct Apple { @ }; struct Berry { char c[sizeof(Apple) - 5]; };", "long i;", "", ""),
-    "first mention of a tag": ("@", "void fetch_it(struct Extra *);", "", "Extra *pointer;"),
+    "error without a tag": ("@", "void fetch_it(struct Extra *);", "", "Extra *pointer;"),
     "warning": ("@", "", "inline void fetch_it() { int unused; }", ""),
     "warning of the host compiler": ("@", "", "inline bool fetch_it(int a, unsigned b) { return a < b; }", ""),
     "last use": ("static void spare_one() {}\ninline void dead() { @ }", "spare_one();", "", ""),
@@ -170,7 +170,8 @@ def test_edit_that_only_looks_unseen(bench, name):
             Path("k.cuh").write_text(text)
             compare(bench, ONE)
     else:
-        edit(bench, header, old, new, code + "\n" + KERNEL, [*ONE, "-Xcompiler=-Wall"])
+        result = edit(bench, header, old, new, code + "\n" + KERNEL, [*ONE, "-Xcompiler=-Wall"])
+        assert bool(result.status) == name.startswith("error"), result.output
     assert "cudafe++" in bench.ran or "cicc" in bench.ran
 
 

@@ -94,16 +94,16 @@ def test_same_bytes_and_same_cache_as_a_local_build(slurm_project, tmp_path):
         for name in 'k.cu main.cpp c.c m.f90 u.f90'.split():
             env.Object(name)
     """)
-    store = {"SCONS_ACCEL_CACHE": tmp_path / "store"}
-    text = distribute(slurm_project, **store).text
+    cache = {"SCONS_ACCEL_CACHE": tmp_path / "cache"}
+    text = distribute(slurm_project, **cache).text
     assert text.count('"unused" was declared') == 1 and "redone" not in text
     remote = objects(slurm_project)
-    entries = set((tmp_path / "store/stages").glob("*/*"))
-    for options in (store, {"SCONS_ACCEL_CACHE": "off"}):
+    entries = set((tmp_path / "cache/stages").glob("*/*"))
+    for options in (cache, {"SCONS_ACCEL_CACHE": "off"}):
         slurm_project.scons("-c")
         slurm_project.scons("-j2", **options)
         assert len(remote) == 5 and objects(slurm_project) == remote
-    assert entries and set((tmp_path / "store/stages").glob("*/*")) == entries
+    assert entries and set((tmp_path / "cache/stages").glob("*/*")) == entries
 
 
 def test_a_repaired_openacc_file_is_compiled_on_a_node(slurm_project):

@@ -71,8 +71,8 @@ def machine(tmp_path, monkeypatch):
     return made
 
 
-def runner(slots, **options):
-    job = Job([], SYSTEM, SimpleNamespace(identity=""), None, **options)
+def runner(slots):
+    job = Job([], SYSTEM, SimpleNamespace(identity=""), None)
     plan = SimpleNamespace(source="k.cu", variables={}, devices=(), warnings=b"")
     return Runner(job, plan, os.getcwd(), slots, None)
 

@@ -77,13 +77,14 @@ using Tile = nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 8, float>
             + KERNEL.format("atomicAdd(v, v[1]);"),
         ),
         ("80 86", "__maxnreg__(40) " + KERNEL.format("*i = 1;")),
+        ("100 120", "__cluster_dims__(2) " + KERNEL.format("*i = 1;")),
         ("80 86", "__global__ void k(const __grid_constant__ int i, int *p) { *p = i; } int e;"),
         ("75 80", SEES_A_TYPE + KERNEL.format("*i = is_complete((Tile *)x);")),
         ("100 103", KERNEL.format("*i = 1;")),
         ("90 90a", KERNEL.format("*i = 1;")),
         ("100f 120", KERNEL.format("*i = 1;")),
     ],
-    ids="dpx simd libdevice scope branch value pasted overload bounds raw attribute maxnreg grid type 103 90a 100f".split(),
+    ids="dpx simd libdevice scope branch value pasted overload bounds raw attribute maxnreg cluster grid type 103 90a 100f".split(),
 )
 def test_what_differs_is_not_shared(bench, archs, text):
     bench.check(gencode(archs), text)
@@ -180,11 +181,6 @@ def test_fatbin_file(each_bench):
         assert each_bench.staged(flags).status == 0
         assert each_bench.ran["cicc"] == runs
         assert Path("staged.o").read_bytes() == Path("plain.o").read_bytes()
-
-
-def test_cluster_dimensions_are_not_shared(bench):
-    bench.check(gencode("100 120"), "__cluster_dims__(2) " + KERNEL.format("*i = 1;"))
-    assert bench.ran["cicc"] == 2
 
 
 @pytest.mark.fast

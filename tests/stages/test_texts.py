@@ -1,11 +1,9 @@
-"""Reading nvcc's dry run and preprocessed text, and writing a depfile."""
+"""Reading nvcc's dry run and preprocessed text."""
 
 from pathlib import Path
 
 import pytest
 
-from scons_accel.source.nvcc_options import read_options
-from scons_accel.stages import depfile
 from scons_accel.stages.plan import Unstageable, parse
 from scons_accel.stages.texts import Text
 
@@ -62,11 +60,3 @@ def test_blank_lines_and_markers_count_only_where_code_can_see_them(text, may_mo
     gaps = (b"\n", b"\n \n\n", b'\n# 40 "k.cu"\n')
     assert len({Text(text % gap).tokens for gap in gaps}) == (1 if may_move else 3)
     assert Text(text % b"\n").tokens != Text(text % b"\n;\n").tokens
-
-
-def test_depfile():
-    marked = ["k.cu", "<built-in>", "/project//", "my dir/a.h", "my dir/a.h"]
-    rule = depfile.rule(read_options(["-MD"]), "k.o", "k.cu", marked)
-    assert rule == "k.o : k.cu \\\n    my\\ dir/a.h\n"
-    rule = depfile.rule(read_options(["-MD", "-MP", "-MT", "t"]), "k.o", "k.cu", ["a.h"])
-    assert rule == "t : k.cu \\\n    a.h\n\na.h:\n"

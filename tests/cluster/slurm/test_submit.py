@@ -26,7 +26,7 @@ def script(project, body, name="job"):
         project.sconstruct("")
 
 
-def test_builds_submits_and_passes_arguments_as_text(slurm_project, cluster):
+def test_builds_submits_and_passes_arguments_as_text(slurm_project):
     slurm_project.write({"echo.c": ECHO})
     slurm_project.sconstruct("env.Program('build/echo', 'echo.c')\nenv.Command('x', [], 'false')")
     done = slurm_project.scons(
@@ -388,7 +388,7 @@ def test_gpus_that_cannot_be_checked_are_named(gpu_project, row, unchecked):
     assert re.findall("architecture of (.*), so whole may", said) == [unchecked] * bool(unchecked)
 
 
-def test_a_job_goes_on_when_its_reader_has_left(slurm_project, cluster):
+def test_a_job_goes_on_when_its_reader_has_left(slurm_project):
     script(slurm_project, "seq 200000")
     pipeline = f"set -o pipefail; {shlex.join(SCONS)} submit=job | head -1"
     done = slurm_project.run("bash", "-c", pipeline)

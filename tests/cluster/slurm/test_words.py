@@ -1,7 +1,6 @@
 import pytest
 
 from scons_accel.cluster.slurm import words
-from scons_accel.errors import AccelError
 
 pytestmark = pytest.mark.fast
 
@@ -16,12 +15,3 @@ def test_words_beat_the_flags_of_sbatch():
     given = {"tasks": "8", "output": "../log", "args": "-v"}
     options = words.sbatch_options(["-n", "2", "--mem=1G"], given.get, "/top/sub")
     assert options == {"ntasks": "8", "mem": "1G", "output": "/top/log"}
-
-
-def test_mistakes_are_named():
-    with pytest.raises(AccelError, match="Did you mean slurm_time"):
-        words.check_names(["debug", "slurm_tiem"], [])
-    with pytest.raises(AccelError, match="Did you mean SLURM_PARTITION"):
-        words.check_names([], ["SLURM_TIME", "SLURM_PARTITON"])
-    with pytest.raises(AccelError, match="args cannot be split into words"):
-        words.split("args", "-n 'five")

@@ -1,9 +1,6 @@
 """A real Slurm cluster of two nodes, on loopback in namespaces of its own.
 
-    from slurm_cluster import cluster, slurm_project  # noqa: F401
-
-    def test_something(slurm_project):
-        slurm_project.run("sinfo")
+A test asks for the fixture `slurm_project`.
 
 | Node | CPUs | Stand-in GPU                      | Partitions          |
 |------|------|-----------------------------------|---------------------|
@@ -55,7 +52,7 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf
 SlurmdParameters=config_overrides
 KillWait=2
 GresTypes=gpu,mps
-NodeName=DEFAULT CPUs={cpus} RealMemory=1000
+NodeName=DEFAULT CPUs=4 RealMemory=1000
 NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 \
 Port=17001 Gres=gpu:a100:1,mps:100 Features=milan,7763
 NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 \
@@ -102,13 +99,13 @@ def wait_for(condition, what, seconds=120):
 class Cluster(contextlib.AbstractContextManager):
     """`enter` + a command runs it beside the cluster, given `environ`."""
 
-    def __init__(self, cpus=4):
+    def __init__(self):
         for program in ("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "nsenter"):
             need(shutil.which(program, path=_SYSTEM_PATH) or program)
         # Not under pytest's folder: the path of a socket must be short.
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
         self.environ = {"SLURM_CONF": str(self.folder / "slurm.conf")}
-        self._configure(cpus)
+        self._configure()
         root = os.geteuid() == 0
         self._holder = subprocess.Popen(
             [
@@ -141,8 +138,8 @@ class Cluster(contextlib.AbstractContextManager):
                 raise AssertionError(f"{error}{logs}") from None
             raise
 
-    def _configure(self, cpus):
-        conf = _CONF.format(user=getpass.getuser(), folder=self.folder, cpus=cpus)
+    def _configure(self):
+        conf = _CONF.format(user=getpass.getuser(), folder=self.folder)
         (self.folder / "slurm.conf").write_text(conf)
         (self.folder / "gres.conf").write_text(_GRES)
         version = subprocess.check_output(["slurmd", "-V"], env={"PATH": _SYSTEM_PATH}, text=True)

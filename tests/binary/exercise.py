@@ -1,7 +1,6 @@
-"""Every reader and report on some bytes. Also a fuzzer: python -m binary.exercise CORPUS"""
+"""Every reader and report on some bytes."""
 
 import json
-import sys
 
 from scons_accel.arch import Arch
 from scons_accel.binary import schema
@@ -39,11 +38,3 @@ def exercise(data):
         texts.append(str(error))
     text = "".join([str(page), *texts])
     assert text.replace("\n", "").replace("\t", "").isprintable()
-
-
-if __name__ == "__main__":
-    import atheris
-
-    atheris.instrument_all()
-    atheris.Setup(sys.argv, exercise)
-    atheris.Fuzz()

@@ -221,4 +221,4 @@ def test_a_library_from_conda_brings_its_newer_libstdcxx(project):
     )
     project.sconstruct("env.Program('app', 'main.cpp', LIBS=['nccl'])")
     project.scons(CONDA_PREFIX=project.path.parent / "conda")
-    assert project.run(project / "app").returncode == 0
+    project.run(project / "app")

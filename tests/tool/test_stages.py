@@ -1,4 +1,4 @@
-"""The stages under SCons: slots, interruption, and what makes an object stale."""
+"""The stages under SCons: slots, the cache, and interruption."""
 
 import json
 import os
@@ -7,11 +7,11 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
+from slurm_cluster import wait_for
 from support import CUDA13, KERNEL, MAIN
 
 SLOW = """
@@ -31,17 +31,12 @@ def start(project, *words, **options):
     return subprocess.Popen(argv, cwd=project.path, env=project.environ, **options)
 
 
-def value(project):
-    return project.run(project / "app", status=None).returncode
-
-
 def test_stages_fill_the_slots_and_share_them_with_other_jobs(project):
     project.write({"a.cu": KERNEL})
     project.sconstruct("""
         import os, time
         env.Object('a.cu')
         def wait(target, source, env):
-
             while not os.path.exists('a.o'):
                 time.sleep(0.05)
         Environment().Command('other', [], wait)
@@ -89,13 +84,6 @@ def processes_using(folder):
     return found
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
 def test_interruption_leaves_nothing_behind(project, tmp_path, how):
     scratch = tmp_path / "scratch"
@@ -104,10 +92,10 @@ def test_interruption_leaves_nothing_behind(project, tmp_path, how):
     project.write({"a.cu": SLOW})
     project.sconstruct("env.Object('a.cu')")
     build = start(project, "-j2", stderr=subprocess.PIPE)
-    wait_until(lambda: any("cicc" in line for line in processes_using(scratch)))
+    wait_for(lambda: any("cicc" in line for line in processes_using(scratch)), "cicc to start")
     build.send_signal(how)
     assert b"Traceback" not in build.communicate(timeout=60)[1]
-    wait_until(lambda: not processes_using(scratch))
+    wait_for(lambda: not processes_using(scratch), "the stages to end", 60)
     assert (list(scratch.iterdir()), list(project.path.glob("a.o*"))) == ([], [])
 
 

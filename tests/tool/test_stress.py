@@ -36,7 +36,7 @@ def test_after_interruptions_at_random_moments_the_build_equals_a_clean_one(proj
 
     def outputs():
         project.scons("-j2")
-        assert project.run(project / "b/app", status=3)
+        project.run(project / "b/app", status=3)
         return {path.name: path.read_bytes() for path in project.path.glob("b/**/*.o")}
 
     generator = random.Random(7)

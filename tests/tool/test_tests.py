@@ -191,7 +191,7 @@ def test_compute_sanitizer(project):
     assert done.stdout.count("--error-exitcode") == 1
 
 
-def test_as_slurm_jobs(slurm_project, cluster):
+def test_as_slurm_jobs(slurm_project):
     project = slurm_project
     scripts(project, echo=ECHO, bad="echo rank $SLURM_PROCID; exit 3", skip="exit 77")
     project.write(WITH_LIBRARY)

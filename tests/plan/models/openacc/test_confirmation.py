@@ -225,7 +225,7 @@ def test_third_party_headers_are_read_once(project):
     project.write({"m.c": "#include <big/0.h>\nint edited;\n"})
     for compiles in 1, 0:
         started, opened = traced(project)
-        assert sum("/cc1" in line for line in started) == compiles
+        assert sum('/cc1"' in line for line in started) == compiles
         assert not [line for line in opened if "third/big" in line]
 
 

@@ -12,6 +12,7 @@ from scons_accel.convert import drivers, recipes, sources
 from scons_accel.convert.graph import Graph
 from scons_accel.convert.make_output import Rule
 from scons_accel.convert.model import Compile, Project, Target
+from scons_accel.plan import link
 from scons_accel.source.directives import OPENACC, OPENMP
 from scons_accel.system.process import ask
 
@@ -78,7 +79,7 @@ def _compare(old: Target, new: Target | None, project: Project) -> Iterator[tupl
         else:
             yield old.path, f"SCons would leave {source} out."
     for source in sorted(given.keys() - wanted.keys()):
-        if "scons-accel-link-" not in source:  # The tool's own glue for a runtime.
+        if link.SCRATCH_PREFIX not in source:  # The tool's own glue for a runtime.
             yield old.path, f"SCons would add {source}."
     with_constructors = [name for name, s in wanted.items() if s.language in ("c++", "cuda")]
     if not _keeps_order(with_constructors, list(given)):

@@ -19,6 +19,7 @@ from scons_accel.convert.make_output import Rule
 from scons_accel.convert.model import Project
 from scons_accel.convert.recipes import Command
 from scons_accel.errors import AccelError
+from scons_accel.source import flags
 from scons_accel.system.files import listing, read_text
 from scons_accel.system.process import ask
 
@@ -188,7 +189,7 @@ class _Build:
             is_nvccs = words[-1:] == ["--options-file"]
             name = word if is_nvccs else word[1:] if word.startswith("@") else ""
             if name and (text := self._read(command.folder, name)) is not None:
-                words[len(words) - is_nvccs :] = shlex.split(text)
+                words[len(words) - is_nvccs :] = flags.split(text)
             else:
                 words.append(word)
         return replace(command, words=words)

@@ -33,9 +33,7 @@ def step(call: Invocation, source: str) -> Compile:
         settings["FORTRANMODDIR"] = call.module_folder
         if (call.driver.family == "nvhpc" or call.gpu.for_nvhpc) and not call.runs_nvhpc:
             flags.append("-ffree-line-length-none")  # NVIDIA's read past column 132.
-    if language in ("fortran", "assembly") and (
-        language == "fortran" or not is_preprocessed(source)
-    ):
+    if language == "fortran" or (language == "assembly" and not is_preprocessed(source)):
         flags += [f"-I{folder}" for folder in call.include_folders]  # CPPPATH does not reach them.
     else:
         # SCons looks for headers only on CPPPATH. Compilers ignore the -I of an -isystem folder.

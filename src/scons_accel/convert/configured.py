@@ -30,7 +30,7 @@ class Configured:
         self._projects_own = {path for path in self._all if not _is_cmakes(path)}
         self._folders = {folder for path in self._projects_own for folder in path.parents}
         self._named: set[Path] = set()
-        self._searched: set[Path] = set()
+        self._is_searched = False
 
     def _inside(self, word: str, folder: str) -> Path | None:
         path = Path(os.path.normpath(os.path.join(folder, word)))
@@ -54,7 +54,7 @@ class Configured:
             is_value = before in _SEARCH_OPTIONS
             path = self._inside(word.removeprefix(option), command.folder)
             if (is_value or option not in ("", word)) and path in self._folders:
-                self._searched.add(path)
+                self._is_searched = True
                 kept = self._kept(path)
                 words += [kept, before, word] if is_value else [option + kept, word]
             elif word.startswith("-"):
@@ -75,7 +75,7 @@ class Configured:
             and not language_of(path.name)
             and "_deps" not in path.parts
         }
-        is_needed = self._named or self._searched or data
+        is_needed = self._named or self._is_searched or data
         for path in sorted(self._projects_own | self._named if is_needed else ()):
             content = (self._scratch / path).read_bytes()
             project.files[str(FOLDER / path)] = content.replace(os.fsencode(self._root), b"")

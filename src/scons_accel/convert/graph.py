@@ -188,8 +188,7 @@ class Graph:
         for path, steps in self._objects.items():
             if len(steps) == 1 and steps[0].object and steps[0] not in used:
                 project.targets.append(Target("Object", path, steps))
-        made = {*self._targets, *project.files, *(copy.target for copy in project.copies)}
-        made.update(path for generator in project.generators for path in generator.targets)
+        made = {*self._targets, *project.files, *project.generated}
         needed = [step.source for step in project.compiles]
         needed += [file for target in project.targets for file in target.prebuilt]
         needed += [copy.source for copy in project.copies]

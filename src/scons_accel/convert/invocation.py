@@ -28,7 +28,7 @@ _COMPILE_ONLY = re.compile(
     r"-([DUWfmgO].*|w|i(system|quote|dirafter|nclude|macros)|-?std=.*|pedantic.*|ansi|-param"
     r"|X(clang|preprocessor|assembler)|cpp|M(?!cuda).*|[ri][48]|c99|c11)"
 )
-_X_LANGUAGES = {"cu": "cuda", "cuda": "cuda", "c": "c", "c++": "c++", "none": ""}
+_X_LANGUAGES = {"cu": "cuda", "none": ""}
 
 Flag = tuple[str, ...]
 """With its value, if that is a word of its own."""

@@ -12,8 +12,7 @@ class Layout:
     def __init__(self, project: Project) -> None:
         self.variants = _out_of_source(project) if project.build_folder else _as_before(project)
         """For each VariantDir, the folder of the objects and that of their sources."""
-        self.made = _generated(project)
-        """The files that generators and copies make."""
+        self.made = project.generated
         self.names = self._object_names(project)
         """Explicit names, for the objects whose default names would collide."""
 
@@ -42,17 +41,12 @@ def _is_outside(path: str) -> bool:
     return Path(path).parts[:1] in (("..",), (os.sep,))
 
 
-def _generated(project: Project) -> set[str]:
-    made = {path for generator in project.generators for path in generator.targets}
-    return made | {copy.target for copy in project.copies}
-
-
 def _common_folder(paths: list[str]) -> str:
     return os.path.commonpath([os.path.dirname(path) for path in paths]) or "."
 
 
 def _out_of_source(project: Project) -> list[tuple[str, str]]:
-    sources = {step.source for step in project.compiles if step.object} - _generated(project)
+    sources = {step.source for step in project.compiles if step.object} - project.generated
     inside = [path for path in sources if not _is_outside(path)]
     variants = [(f"{project.build_folder}/obj", _common_folder(inside))] if inside else []
     outside = sorted({os.path.dirname(path) for path in sources if _is_outside(path)})
@@ -71,7 +65,7 @@ def _as_before(project: Project) -> list[tuple[str, str]]:
     sources = _common_folder([step.source for step in steps])
     if objects == "." or any(Path(s.source).is_relative_to(objects) for s in project.compiles):
         return []
-    for path in [*(target.path for target in project.targets), *_generated(project)]:
+    for path in [*(target.path for target in project.targets), *project.generated]:
         if Path(path).is_relative_to(objects):
             twin = Path(project.top, sources, os.path.relpath(path, objects))
             if twin.exists():  # SCons would take it for the target's source.

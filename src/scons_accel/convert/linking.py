@@ -15,6 +15,7 @@ from scons_accel.convert.model import (
     strings,
 )
 from scons_accel.convert.paths import file_in_flag, is_implied_folder
+from scons_accel.plan import runpath
 from scons_accel.source.link_line import library_name
 from scons_accel.source.nvcc_options import parse_options
 from scons_accel.toolchain.cuda import libraries
@@ -101,8 +102,7 @@ def settle_paths(target: Target, top: str) -> None:
     flags, kept = list(strings(target.settings, "LINKFLAGS")), []
     for folder in strings(target.settings, "RPATH"):
         if Path(folder).is_relative_to(top):
-            relative = os.path.relpath(folder, Path(top, target.path).parent)
-            folder = "$ORIGIN" if relative == "." else f"$ORIGIN/{relative}"
+            (folder,) = runpath.relative_folders([(str(Path(top, target.path).parent), folder)])
         if "$" in folder:
             flags.append(f"-Wl,-rpath={folder}")
         elif not is_implied_folder(folder):

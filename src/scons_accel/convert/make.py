@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from scons_accel.convert import drivers, make_output
+from scons_accel.convert import drivers, make_output, recipes
 from scons_accel.convert.graph import Graph
 from scons_accel.convert.make_output import Rule
 from scons_accel.convert.model import Project
@@ -161,7 +161,7 @@ class _Make:
     def _with_inner_makes(self, rule: Rule, depth: int) -> Iterator[Rule]:
         """make -n has followed each $(MAKE), but not a plain `make`."""
         part = replace(rule, commands=[])
-        for command in rule.commands:
+        for command in (c for line in rule.lines for c in recipes.commands(line, rule.folder)):
             if command.words[:1] == [self._program]:
                 part.is_phony = True  # Whatever the rule makes, the inner make does it.
             elif (
@@ -181,8 +181,8 @@ class _Make:
 
     def notes(self) -> Iterator[str]:
         yield from (f"make said: {error}" for error in self.errors)
-        recipes = {line for run in self._runs for rule in run.rules for line in rule.lines}
-        yield from self._calls.notes(recipes, self._scratch)
+        lines = {line for run in self._runs for rule in run.rules for line in rule.lines}
+        yield from self._calls.notes(lines, self._scratch)
         for name, value in sorted({each for run in self._runs for each in run.variables.items()}):
             if _READ_BY_COMPILERS.fullmatch(name):
                 yield f"The Makefile sets {name}. If it exports it, set env['ENV']['{name}'] too."

@@ -17,7 +17,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from scons_accel.convert import recipes
+from scons_accel.convert.recipes import Command
 
 OPTIONS = """--dry-run --always-make --keep-going --print-directory --print-data-base --trace
     -j1""".split()
@@ -36,7 +36,8 @@ class Rule:
     place: str
     """How a note names it: for a Makefile, the file and line."""
     lines: list[str] = field(default_factory=list)
-    commands: list[recipes.Command] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    """Those of its lines. `read` leaves them to its caller, which may first change the lines."""
     prerequisites: list[str] = field(default_factory=list)
     is_phony: bool = False
 
@@ -75,8 +76,6 @@ def read(output: str, folder: str, top: str) -> DryRun:
         elif rules and line.strip() and not line.startswith("#"):
             rules[-1].lines.append(line)
     run.rules = [rule for rule in run.rules if not _DEPENDENCY_FILE.fullmatch(rule.target)]
-    for rule in run.rules:
-        rule.commands = [c for line in rule.lines for c in recipes.commands(line, rule.folder)]
     return run
 
 

@@ -80,6 +80,12 @@ class Project:
     """To be written beside the SConstruct."""
 
     @property
+    def generated(self) -> set[str]:
+        """The files that generators and copies make."""
+        made = {path for generator in self.generators for path in generator.targets}
+        return made | {copy.target for copy in self.copies}
+
+    @property
     def compiles(self) -> list[Compile]:
         return list(dict.fromkeys(step for target in self.targets for step in target.compiles))
 

@@ -220,7 +220,7 @@ class _Shell:
             elif child.type == "file_redirect":
                 # The grammar takes the arguments that follow a redirection for more of its files.
                 files = child.children_by_field_name("destination")
-                arguments += [each for each in files[1:] if each.parent == child]
+                arguments += files[1:]
                 if files and re.match(r"[1&]?>>?(?!&)", self._text(child)):
                     command.outputs += self._expand_nodes(files[:1]) or [self._text(files[0])]
             elif not child.type.endswith("_redirect"):

@@ -12,6 +12,9 @@ from scons_accel.source.suffixes import OBJECTS
 from scons_accel.system.cache import remembered
 from scons_accel.system.digests import digest
 
+SCRATCH_PREFIX = "scons-accel-link-"
+"""Of the temporary folder that holds what the models make for one link."""
+
 
 def uses_of_file(path: str) -> frozenset[str]:
     """The models that a prebuilt object or archive draws on, and `fortran` if it has that."""

@@ -75,7 +75,7 @@ class LinkAction(Wrapper):
     def run(self, target: list[Node], source: list[Node], env: Env, act: Any) -> Any:
         inputs, read = [*source, *(target[0].implicit or ())], settings.read_settings(env)
         env = archive_libs.with_gpu_libraries(env, inputs)
-        with lazy.tempfile.TemporaryDirectory(prefix="scons-accel-link-") as scratch:
+        with lazy.tempfile.TemporaryDirectory(prefix=planning.SCRATCH_PREFIX) as scratch:
             link = self.describe(target, source, env, read, scratch)
             plan = planning.plan_link(link, read)
             if flags := self._own_flags(target[0], inputs, _uses(inputs), env):
